@@ -1,0 +1,79 @@
+//! Binary tables, packed column by column so that a pair's count is the popcount of an AND.
+
+/// Rows in a [`Line`].
+pub const LINE_BITS: usize = 512;
+
+/// 512 consecutive rows of one column, aligned for the widest vector load.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub struct Line(pub [u32; LINE_BITS / 32]);
+
+/// A table of bits. Row `r` of a column is bit `r % 32` of its word `r / 32`.
+///
+/// Each column is padded to whole lines, and the padding is always zero.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BitMatrix {
+    rows: usize,
+    columns: usize,
+    lines: Vec<Line>,
+}
+
+impl BitMatrix {
+    pub fn zeros(rows: usize, columns: usize) -> Self {
+        Self { rows, columns, lines: bytemuck::zeroed_vec(columns * rows.div_ceil(LINE_BITS)) }
+    }
+
+    pub fn from_fn(rows: usize, columns: usize, mut bit: impl FnMut(usize, usize) -> bool) -> Self {
+        let mut matrix = Self::zeros(rows, columns);
+        for column in 0..columns {
+            let words = matrix.words_mut(column);
+            for row in 0..rows {
+                words[row / 32] |= u32::from(bit(row, column)) << (row % 32);
+            }
+        }
+        matrix
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    pub fn lines_per_column(&self) -> usize {
+        self.rows.div_ceil(LINE_BITS)
+    }
+
+    /// Every column, one after another.
+    pub fn lines(&self) -> &[Line] {
+        &self.lines
+    }
+
+    pub fn lines_mut(&mut self) -> &mut [Line] {
+        &mut self.lines
+    }
+
+    pub fn column(&self, column: usize) -> &[Line] {
+        let length = self.lines_per_column();
+        &self.lines[column * length..][..length]
+    }
+
+    pub fn words(&self, column: usize) -> &[u32] {
+        bytemuck::cast_slice(self.column(column))
+    }
+
+    pub fn words_mut(&mut self, column: usize) -> &mut [u32] {
+        let length = self.lines_per_column();
+        bytemuck::cast_slice_mut(&mut self.lines[column * length..][..length])
+    }
+
+    pub fn get(&self, row: usize, column: usize) -> bool {
+        self.words(column)[row / 32] >> (row % 32) & 1 == 1
+    }
+
+    pub fn count_ones(&self, column: usize) -> usize {
+        self.words(column).iter().map(|word| word.count_ones() as usize).sum()
+    }
+}

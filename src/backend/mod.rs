@@ -1,0 +1,3 @@
+//! Kernels and the memory that they work on.
+
+pub(crate) mod bits;

@@ -1,0 +1,5 @@
+//! The Ising model.
+
+mod data;
+
+pub use data::Data;

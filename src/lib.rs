@@ -1,0 +1,9 @@
+//! Sparse Ising models by L1-penalised maximum likelihood.
+
+mod backend;
+mod error;
+pub mod files;
+pub mod ising;
+pub mod optim;
+
+pub use error::{Error, Result};
