@@ -1,0 +1,1 @@
+//! Tests through the public interface, in one binary so that they link once.
