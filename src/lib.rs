@@ -7,3 +7,4 @@ pub mod ising;
 pub mod optim;
 
 pub use error::{Error, Result};
+pub use nalgebra;

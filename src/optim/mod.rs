@@ -1,1 +1,3 @@
 //! Optimisers that know no model.
+
+pub mod smooth;

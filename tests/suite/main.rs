@@ -1,1 +1,2 @@
 //! Tests through the public interface, in one binary so that they link once.
+mod smooth;
