@@ -170,6 +170,8 @@ fn hopeless_objectives_end_promptly_in_a_status() {
         (Objective::new(|u| -u.norm_squared()), Status::Unbounded),
         (Objective::new(|u| -u[0].exp()), Status::Unbounded),
         (Objective::new(|u| u[0] * u[0] - 2.0 * u[1] * u[1]), Status::Unbounded),
+        // Its gradient vanishes on the way down.
+        (Objective::new(|u| -(u[0] * u[1]).ln()), Status::Unbounded),
         (Objective::new(|_| f64::NAN), Status::NotFinite),
         (Objective::new(|_| f64::INFINITY).with_gradient(|u| 0.0 * u), Status::NotFinite),
         (Objective::new(|u| u[0]).with_gradient(|u| f64::NAN * u), Status::NotFinite),

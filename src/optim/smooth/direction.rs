@@ -4,12 +4,15 @@ use super::Vector;
 use super::objective::{Evaluator, Iterate};
 use crate::Result;
 
+/// Successive gradients of a quadratic are orthogonal. Past this overlap, conjugacy is lost.
+const RESTART_OVERLAP: f64 = 0.2;
+
 /// How to choose the direction of each step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
     /// The negative gradient. Converges linearly, and slowly if the Hessian is ill-conditioned.
     SteepestDescent,
-    /// Polak–Ribière conjugate gradients, restarted whenever the coefficient is not positive.
+    /// Polak–Ribière conjugate gradients, with Powell's restarts.
     /// A step costs about as much as one of steepest descent, and far fewer are needed.
     #[default]
     ConjugateGradients,
@@ -36,9 +39,9 @@ impl Method {
         let direction = match self {
             Self::SteepestDescent => None,
             Self::ConjugateGradients => last.and_then(|last| {
-                let beta =
-                    gradient.dot(&(gradient - &last.gradient)) / last.gradient.norm_squared();
-                (beta > 0.0).then(|| beta * &last.direction - gradient)
+                let (size, overlap) = (gradient.norm_squared(), gradient.dot(&last.gradient));
+                let beta = (size - overlap) / last.gradient.norm_squared();
+                (overlap.abs() < RESTART_OVERLAP * size).then(|| beta * &last.direction - gradient)
             }),
             Self::Newton => {
                 evaluator.hessian(&at.point)?.cholesky().map(|factor| -factor.solve(gradient))

@@ -13,6 +13,9 @@ const MAX_TRIALS: usize = 200;
 const VALUE_NOISE: f64 = 1024.0 * f64::EPSILON;
 /// The share of the decrease promised by the slope that a full step must deliver (Armijo's rule).
 const SUFFICIENT_DECREASE: f64 = 1e-4;
+/// The share of the downhill slope that may be left after a full step (Wolfe's rule). Without this,
+/// full steps would follow `-log u` until its gradient passed for zero.
+const REMAINING_DESCENT: f64 = 0.2;
 
 /// The next iterate, or the reason why the line holds none.
 pub(super) type Found = Result<Iterate, Status>;
@@ -46,15 +49,17 @@ impl<'a> Line<'a> {
         Self { evaluator, origin, heading, descent, noise: VALUE_NOISE * origin.value.abs() }
     }
 
-    /// Goes exactly `distance` if that lowers the value enough, and otherwise searches.
+    /// Goes exactly `distance` if that lowers the value and flattens the slope enough, and otherwise searches.
     pub fn step_or_search(&self, distance: f64, tolerance: f64) -> Result<Found> {
         let full = self.probe(distance);
         let needed = self.noise.max(SUFFICIENT_DECREASE * self.descent * distance);
-        if self.origin.value - full.value > needed {
-            self.arrive(full)
-        } else {
-            self.search(distance, tolerance)
+        if self.origin.value - full.value > needed
+            && let Ok(next) = self.arrive(full)?
+            && -next.gradient.dot(&self.heading) <= REMAINING_DESCENT * self.descent
+        {
+            return Ok(Ok(next));
         }
+        self.search(distance, tolerance)
     }
 
     /// Finds a local minimum to a relative `tolerance`, from a guess at its distance.
