@@ -52,7 +52,7 @@ fn objective(c: &DVector<f64>) -> Objective<'_> {
 
 fn run(method: Method, dimension: usize) -> spinfit::Result<Run> {
     let c = DVector::from_fn(dimension, |i, _| 100f64.powf(i as f64 / (dimension - 1) as f64));
-    let start = DVector::repeat(dimension, 1.0);
+    let start = DVector::from_fn(dimension, |i, _| 2.0 * (i as f64).cos());
     let mut gradient_norms = Vec::new();
     let clock = Instant::now();
     let outcome = minimise_with(&objective(&c), start, &Settings::new(method), |now| {
@@ -89,7 +89,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut time =
         Panel::new("Time to converge", Axis::log("dimension"), Axis::log("milliseconds"));
     let title = format!("Progress in dimension {TRACED_DIMENSION}");
-    let mut trace = Panel::new(&title, Axis::log("step"), Axis::log("gradient norm"));
+    let mut trace = Panel::new(&title, Axis::linear("step"), Axis::log("gradient norm"));
 
     println!("method               dimension  steps  values  gradients  Hessians  order       ms");
     for (colour, (name, method)) in METHODS.into_iter().enumerate() {
