@@ -34,6 +34,12 @@ impl BitMatrix {
         matrix
     }
 
+    /// Takes the columns' lines, one column after another, with their padding zero.
+    pub fn from_lines(rows: usize, columns: usize, lines: Vec<Line>) -> Self {
+        assert_eq!(lines.len(), columns * rows.div_ceil(LINE_BITS));
+        Self { rows, columns, lines }
+    }
+
     pub fn rows(&self) -> usize {
         self.rows
     }
@@ -71,6 +77,30 @@ impl BitMatrix {
 
     pub fn get(&self, row: usize, column: usize) -> bool {
         self.words(column)[row / 32] >> (row % 32) & 1 == 1
+    }
+
+    pub fn set(&mut self, row: usize, column: usize) {
+        self.words_mut(column)[row / 32] |= 1 << (row % 32);
+    }
+
+    /// Sets every bit that is set in `other`, which has the same shape.
+    pub fn include(&mut self, other: &Self) {
+        for column in 0..self.columns {
+            let pairs = self.words_mut(column).iter_mut().zip(other.words(column));
+            pairs.for_each(|(word, other)| *word |= other);
+        }
+    }
+
+    /// Flips every bit that is not set in `mask`, which has the same shape.
+    pub fn invert_except(&mut self, mask: Option<&Self>) {
+        let rows = self.rows;
+        for column in 0..self.columns {
+            let mask = mask.map(|mask| mask.words(column));
+            for (index, word) in self.words_mut(column).iter_mut().enumerate() {
+                let inside = (1u64 << rows.saturating_sub(32 * index).min(32)) - 1;
+                *word ^= inside as u32 & !mask.map_or(0, |mask| mask[index]);
+            }
+        }
     }
 
     pub fn count_ones(&self, column: usize) -> usize {

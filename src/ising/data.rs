@@ -1,5 +1,7 @@
 //! A binary table with named variables.
 
+use std::collections::HashMap;
+
 use crate::backend::bits::BitMatrix;
 use crate::error::{Result, require};
 
@@ -24,6 +26,29 @@ impl Data {
         Self::from_bits(BitMatrix::from_fn(rows, variables, cell))
     }
 
+    /// As [`Self::from_fn`], where `None` is a missing cell.
+    ///
+    /// ```
+    /// let cells = [[Some(true), None], [Some(false), Some(true)]];
+    /// let data = spinfit::ising::Data::from_fn_with_missing(2, 2, |row, k| cells[row][k])?;
+    /// assert_eq!(data.missing_cells(), 1);
+    /// # Ok::<(), spinfit::Error>(())
+    /// ```
+    pub fn from_fn_with_missing(
+        rows: usize,
+        variables: usize,
+        mut cell: impl FnMut(usize, usize) -> Option<bool>,
+    ) -> Result<Self> {
+        let mut missing = BitMatrix::zeros(rows, variables);
+        let data = Self::from_fn(rows, variables, |row, variable| {
+            cell(row, variable).unwrap_or_else(|| {
+                missing.set(row, variable);
+                false
+            })
+        })?;
+        data.with_missing(Some(missing))
+    }
+
     pub(crate) fn from_bits(ones: BitMatrix) -> Result<Self> {
         require!(ones.rows() > 0, "the data has no rows");
         require!(ones.columns() > 0, "the data has no columns");
@@ -40,6 +65,18 @@ impl Data {
             self.variables()
         );
         Ok(Self { names, ..self })
+    }
+
+    /// Marks cells as missing. They must be clear in the table.
+    pub(crate) fn with_missing(self, missing: Option<BitMatrix>) -> Result<Self> {
+        let data = Self { missing, ..self };
+        let cells = data.missing_cells();
+        require!(cells < data.rows() * data.variables(), "every cell of the data is missing");
+        Ok(Self { missing: data.missing.filter(|_| cells > 0), ..data })
+    }
+
+    pub(crate) fn with_plus_one(self, plus_one: String) -> Self {
+        Self { plus_one, ..self }
     }
 
     /// The number of observations.
@@ -68,6 +105,46 @@ impl Data {
         let observed =
             inside && !self.missing.as_ref().is_some_and(|missing| missing.get(row, variable));
         observed.then(|| self.ones.get(row, variable))
+    }
+
+    /// The number of missing cells.
+    pub fn missing_cells(&self) -> usize {
+        (0..self.variables()).map(|variable| self.missing_in(variable)).sum()
+    }
+
+    /// The number of rows in which every cell is missing.
+    pub fn unobserved_rows(&self) -> usize {
+        let Some(missing) = &self.missing else { return 0 };
+        let mut common = missing.words(0).to_vec();
+        for variable in 1..self.variables() {
+            common.iter_mut().zip(missing.words(variable)).for_each(|(all, word)| *all &= word);
+        }
+        common.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// The variables whose observed cells, if they have any, are all alike.
+    pub fn constant_variables(&self) -> Vec<usize> {
+        (0..self.variables()).filter(|&variable| self.is_constant(variable)).collect()
+    }
+
+    /// `(first, copy)` for each variable that repeats an earlier one and is not constant.
+    pub fn duplicate_variables(&self) -> Vec<(usize, usize)> {
+        let mut firsts = HashMap::new();
+        let varying = (0..self.variables()).filter(|&variable| !self.is_constant(variable));
+        let pairs = varying.map(|variable| {
+            let cells = (self.ones.words(variable), self.missing().map(|m| m.words(variable)));
+            (*firsts.entry(cells).or_insert(variable), variable)
+        });
+        pairs.filter(|(first, copy)| first != copy).collect()
+    }
+
+    fn missing_in(&self, variable: usize) -> usize {
+        self.missing().map_or(0, |missing| missing.count_ones(variable))
+    }
+
+    fn is_constant(&self, variable: usize) -> bool {
+        let ones = self.ones.count_ones(variable);
+        ones == 0 || ones + self.missing_in(variable) == self.rows()
     }
 
     pub(crate) fn ones(&self) -> &BitMatrix {
