@@ -1,0 +1,166 @@
+//! The kernels that an Ising model needs from a back end.
+//!
+//! A set bit is the spin +1. Models are written in centred features, `s_i - c_i` for each site and
+//! `(s_i - c_i)(s_j - c_j)` for each listed pair. A vector has one entry a feature, sites first.
+
+use std::ops::Range;
+
+use super::bits::{BitMatrix, LINE_BITS};
+use super::space::Space;
+use crate::Result;
+
+/// Standard errors come from this many groups of rows. Row `r` is in group `r / 32 % GROUPS`.
+pub const GROUPS: usize = 64;
+
+/// The fewest rows that fill every group equally.
+pub const GROUPED_ROWS: usize = 32 * GROUPS;
+
+/// Chains come in multiples of this.
+pub const CHAIN_BLOCK: usize = LINE_BITS;
+
+/// Two sites, the smaller first.
+pub type Pair = [u32; 2];
+
+/// A list of centred features.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Features {
+    pub centres: Vec<f64>,
+    /// Sorted and distinct.
+    pub pairs: Vec<Pair>,
+}
+
+impl Features {
+    pub fn sites(&self) -> usize {
+        self.centres.len()
+    }
+
+    pub fn len(&self) -> usize {
+        self.sites() + self.pairs.len()
+    }
+
+    /// The fields `h` of the same distribution written as `exp(h.s + sum J_ij s_i s_j)`.
+    pub fn plain_fields(&self, parameters: &[f64]) -> Vec<f64> {
+        let (fields, couplings) = parameters.split_at(self.sites());
+        let mut fields = fields.to_vec();
+        for (&[i, j], coupling) in self.pairs.iter().zip(couplings) {
+            fields[i as usize] -= coupling * self.centres[j as usize];
+            fields[j as usize] -= coupling * self.centres[i as usize];
+        }
+        fields
+    }
+
+    /// For each site, its neighbours, each with the index of their pair.
+    pub fn neighbours(&self) -> Vec<Vec<(u32, u32)>> {
+        let mut neighbours = vec![Vec::new(); self.sites()];
+        for (&[i, j], pair) in self.pairs.iter().zip(0..) {
+            neighbours[i as usize].push((j, pair));
+            neighbours[j as usize].push((i, pair));
+        }
+        neighbours
+    }
+
+    /// For each cluster, the indices of the pairs with exactly one site in it.
+    pub fn crossing_pairs(&self, clusters: &[Vec<u32>]) -> Vec<Vec<u32>> {
+        let neighbours = if clusters.is_empty() { Vec::new() } else { self.neighbours() };
+        let crossing = |cluster: &Vec<u32>| {
+            let links = cluster.iter().flat_map(|&site| &neighbours[site as usize]);
+            links
+                .filter(|(other, _)| cluster.binary_search(other).is_err())
+                .map(|&(_, pair)| pair)
+                .collect()
+        };
+        clusters.iter().map(crossing).collect()
+    }
+}
+
+/// A mean over rows, with its standard error over the groups.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Estimate {
+    pub mean: f64,
+    pub error: f64,
+}
+
+/// A test of every pair, by its gradient: the feature's mean in the sample less its mean in the data.
+///
+/// A pair is returned if `|gradient| + errors * standard error + margin > cut * scales[i] * scales[j]`.
+pub struct Scan<'a, Bits> {
+    /// Its rows are a multiple of [`GROUPED_ROWS`]. `None` stands for independent spins at the centres.
+    pub sample: Option<&'a Bits>,
+    pub data: &'a Bits,
+    /// The data's means.
+    pub centres: &'a [f64],
+    pub scales: &'a [f64],
+    pub cut: f64,
+    pub errors: f64,
+    pub margin: f64,
+}
+
+/// A pair that a [`Scan`] returned.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Finding {
+    pub pair: Pair,
+    pub gradient: f32,
+}
+
+pub trait IsingKernels: Space {
+    /// A bit matrix with one column a site.
+    type Bits: Send;
+    type Chains: Chains<Self> + Send;
+    type Tally: Tally<Self> + Send;
+
+    /// The fewest chains that keep the back end busy: a power of two, at least [`CHAIN_BLOCK`].
+    fn fewest_chains(&self, sites: usize) -> usize;
+
+    fn upload_bits(&self, bits: &BitMatrix) -> Result<Self::Bits>;
+
+    /// Room for [`Chains::record`] to fill.
+    fn empty_bits(&self, rows: usize, sites: usize) -> Result<Self::Bits>;
+
+    /// One chain for each row of `start`, with all parameters zero.
+    ///
+    /// Each of `clusters` lists, in order, sites that [`Chains::flip_clusters`] tries to flip together.
+    fn chains(
+        &self,
+        features: &Features,
+        clusters: &[Vec<u32>],
+        start: &BitMatrix,
+        seed: u64,
+    ) -> Result<Self::Chains>;
+
+    fn tally(&self, features: &Features) -> Result<Self::Tally>;
+
+    /// Tests the pairs whose smaller site is in `first_sites`, and returns the findings in any order.
+    fn scan(&self, scan: &Scan<Self::Bits>, first_sites: Range<usize>) -> Result<Vec<Finding>>;
+}
+
+/// Independent Markov chains whose stationary law is proportional to `exp(parameters . features)`.
+pub trait Chains<K: IsingKernels> {
+    fn set_parameters(&mut self, parameters: &K::Vector) -> Result<()>;
+
+    /// Redraws every site from its conditional law, `sweeps` times over.
+    fn sweep(&mut self, sweeps: usize) -> Result<()>;
+
+    /// Redraws each cluster in turn between its state and its mirror image, by their weights.
+    fn flip_clusters(&mut self) -> Result<()>;
+
+    /// Writes each feature's mean over the chains, less its target, to `gradient`.
+    fn gradient(&mut self, targets: &K::Vector, gradient: &mut K::Vector) -> Result<()>;
+
+    /// `direction . features` for each chain, up to a constant: exactly, `h.s + sum J_ij s_i s_j` for
+    /// the plain fields and the couplings of `direction`.
+    fn log_weights(&mut self, direction: &K::Vector) -> Result<Vec<f32>>;
+
+    /// Copies the first `rows.len()` chains to `rows` of `sample`. Both ends are multiples of [`CHAIN_BLOCK`].
+    fn record(&mut self, sample: &mut K::Bits, rows: Range<usize>) -> Result<()>;
+
+    fn spins(&mut self) -> Result<BitMatrix>;
+}
+
+/// Exact counts of features in each group, over any number of samples.
+pub trait Tally<K: IsingKernels> {
+    /// Counts the first `rows` rows of `sample`, a multiple of [`GROUPED_ROWS`].
+    fn add(&mut self, sample: &K::Bits, rows: usize) -> Result<()>;
+
+    /// One estimate a feature, over all rows added.
+    fn estimates(&mut self) -> Result<Vec<Estimate>>;
+}

@@ -1,0 +1,109 @@
+//! Progress, cancellation and the time limit of a run.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// The problem's own test of optimality holds.
+    Converged,
+    /// The time limit came first.
+    OutOfTime,
+    /// The progress callback asked to stop.
+    Cancelled,
+    /// More work had stopped improving the answer.
+    Stalled,
+    /// Gradients or points were not finite.
+    Diverged,
+}
+
+/// What a run is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// Taking steps.
+    #[default]
+    Optimising,
+    /// Testing a candidate answer.
+    Certifying,
+    /// Running chains until they forget their starts.
+    BurningIn,
+    /// Drawing the rows that were asked for.
+    Sampling,
+}
+
+/// A report to the progress callback.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What the run is doing.
+    pub stage: Stage,
+    /// Proximal steps taken.
+    pub iterations: u64,
+    /// Samples drawn: rows of minibatches, or sweeps of single chains.
+    pub samples: u64,
+    /// Time since the start.
+    pub elapsed: Duration,
+    /// A rough share of the stage that is done, from 0 to 1.
+    pub fraction: f64,
+}
+
+/// What cuts a run short.
+#[derive(Debug)]
+pub(crate) enum Halt {
+    Stopped(Status),
+    Failed(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// The result of work that can be cut short.
+pub(crate) type Haltable<T> = Result<T, Halt>;
+
+pub(crate) type Callback<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a;
+
+/// Carries a run's counts to its callback, and stops the run when told to or when time is up.
+pub(crate) struct Watch<'a> {
+    pub progress: Progress,
+    started: Instant,
+    max_time: Option<Duration>,
+    callback: Box<Callback<'a>>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(
+        max_time: Option<Duration>,
+        callback: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'a,
+    ) -> Self {
+        Self {
+            progress: Progress::default(),
+            started: Instant::now(),
+            max_time,
+            callback: Box::new(callback),
+        }
+    }
+
+    /// Counts `samples` more and reports. Long work calls this many times a second.
+    pub fn tick(&mut self, samples: usize) -> Haltable<()> {
+        self.progress.samples += samples as u64;
+        self.progress.elapsed = self.started.elapsed();
+        if (self.callback)(&self.progress).is_break() {
+            Err(Halt::Stopped(Status::Cancelled))
+        } else if self.max_time.is_some_and(|limit| self.progress.elapsed >= limit) {
+            Err(Halt::Stopped(Status::OutOfTime))
+        } else {
+            Ok(())
+        }
+    }
+}
