@@ -90,3 +90,22 @@ pub fn check_writable(output: impl AsRef<Path>, inputs: &[impl AsRef<Path>]) -> 
     }
     AtomicWriteFile::open(file).and_then(AtomicWriteFile::discard).map_err(unwritable)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_leaves_only_the_earlier_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("model.json");
+        fs::write(&path, "earlier").unwrap();
+        let outcome = write_atomically(&path, |out| {
+            out.write_all(&[b'x'; 1 << 20])?;
+            Err(ErrorKind::StorageFull.into())
+        });
+        assert!(matches!(outcome, Err(Error::Write { .. })));
+        assert_eq!(fs::read_to_string(&path).unwrap(), "earlier");
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
+}

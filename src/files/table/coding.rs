@@ -158,6 +158,11 @@ impl Coder {
         }
     }
 
+    /// Whether any text might yet be taken for a spin.
+    pub fn has_open_side(&self) -> bool {
+        self.open_side.is_some()
+    }
+
     pub fn kind(&self, text: &str) -> Kind {
         let value = Value::parse(text);
         match (self.stated(&value), &value) {

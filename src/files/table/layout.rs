@@ -6,14 +6,30 @@ use super::coding::{Coder, Kind, Value};
 use super::rows::Row;
 use super::write::unguard;
 
+/// So many cells that count up by one are names, even if they could be data.
+const SURELY_NUMBERED: usize = 8;
+
 /// What a column of the file is for.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Variable,
     Id,
+    /// A remark or a label that is the same in every row examined.
+    Text,
     Dropped,
     /// No name and no cells, as a separator at the end of each line leaves.
     Empty,
+}
+
+impl Role {
+    /// Whether a cell bears out the reason for setting its column aside.
+    pub fn allows(self, cell: &str, coder: &Coder) -> bool {
+        match self {
+            Self::Empty => cell.is_empty(),
+            Self::Text => coder.kind(cell) != Kind::Spin,
+            Self::Variable | Self::Id | Self::Dropped => true,
+        }
+    }
 }
 
 /// Neighbouring columns with one role.
@@ -35,17 +51,15 @@ impl Layout {
     /// `rows` holds at least one row, and none that is empty.
     pub fn find(rows: &[Row], header: Option<bool>, coder: &Coder) -> Self {
         let judge = Judge { coder, width: usual_width(rows) };
-        let has_header = |rows: &[Row]| header.unwrap_or_else(|| judge.is_header(rows));
+
         let mut title_rows =
             (0..rows.len() - 1).take_while(|&k| judge.is_title(&rows[k..])).count();
         // Right above the data, what looked like a title may be a faulty header or row.
         if title_rows > 0 && !judge.is_header(&rows[title_rows..]) {
-            let last = &rows[title_rows - 1];
-            let comment = last.field(0).starts_with('#');
-            title_rows -= usize::from(!comment && last.fields.len() > 1);
+            title_rows -= usize::from(judge.is_doubtful_title(&rows[title_rows - 1..]));
         }
         let rows = &rows[title_rows..];
-        let has_header = has_header(rows);
+        let has_header = header.unwrap_or_else(|| judge.is_header(rows));
         let (names, body) = if has_header {
             (judge.names(rows), &rows[1..])
         } else {
@@ -102,16 +116,28 @@ impl Judge<'_> {
         let filled = || rows[0].fields.iter().filter(|field| !field.is_empty());
         let values = filled().filter(|field| matches!(self.coder.kind(field), Kind::Spin)).count();
         let text = filled().filter(|field| self.coder.kind(field) == Kind::OtherText).count();
-        let last_row = &rows[rows.len() - 1];
+        let full = rows.iter().filter(|row| row.fields.len() == self.width);
         let used =
             (0..self.width).filter(|&k| column(rows, k).any(|cell| !cell.is_empty())).count();
         let fits = if rows[0].fields.len() == self.width {
             2 * filled().count() > used || (used == 2 && rows[0].field(0).is_empty())
         } else {
             self.lacks_corner(rows) && !self.is_header(&rows[1..])
-                || rows[0].extent() == last_row.extent()
+                || Some(rows[0].extent()) == full.map(Row::extent).max()
         };
         text > 0 && text >= values && !fits
+    }
+
+    /// Whether a title with no header below it might be a faulty header, or a row of missing cells.
+    fn is_doubtful_title(&self, rows: &[Row]) -> bool {
+        let title = &rows[0];
+        if title.field(0).starts_with('#') {
+            false
+        } else if title.fields.len() == self.width {
+            !self.is_header(rows)
+        } else {
+            title.extent() > 1
+        }
     }
 
     /// Whether the first row is a header as R's `write.table` has it, with no name for the ids.
@@ -131,11 +157,12 @@ impl Judge<'_> {
         let strangers = voters().filter(|&(index, cell)| !self.belongs(cell, body, index)).count();
         // pandas numbers unnamed columns, and people number their questions.
         let numbered = counts_up(voters().map(|(_, cell)| cell), |step| step == 1)
-            && voters().last().is_some_and(|(_, last)| {
-                !voters().any(|(index, _)| column(body, index).any(|cell| cell == last))
-            });
+            && (voters().count() >= SURELY_NUMBERED
+                || voters().last().is_some_and(|(_, last)| {
+                    !voters().any(|(index, _)| column(body, index).any(|cell| cell == last))
+                }));
         let empty_corner = first.field(0).is_empty() && self.identifies(body, 0);
-        2 * strangers > voters().count() || numbered || empty_corner || voters().next().is_none()
+        2 * strangers > voters().count() || numbered || empty_corner
     }
 
     fn belongs(&self, cell: &str, body: &[Row], index: usize) -> bool {
@@ -153,6 +180,13 @@ impl Judge<'_> {
         let kinds = column(body, index).map(|cell| self.coder.kind(cell));
         let mut kinds = kinds.filter(|&kind| kind != Kind::Missing).peekable();
         kinds.peek().is_some() && kinds.all(|kind| kind == Kind::OtherText)
+    }
+
+    fn is_constant_text(&self, body: &[Row], index: usize) -> bool {
+        let filled = column(body, index).filter(|cell| !cell.is_empty());
+        !self.coder.has_open_side()
+            && self.is_text(body, index)
+            && filled.collect::<HashSet<_>>().len() == 1
     }
 
     /// Whether a column has more than two values, and few repeats.
@@ -204,6 +238,7 @@ impl Judge<'_> {
             .map(|k| match k {
                 k if is_empty(k) && (has_header || k < first || k > last) => Role::Empty,
                 k if is_id(k) => Role::Id,
+                k if self.is_constant_text(body, k) => Role::Text,
                 _ => Role::Variable,
             })
             .collect();

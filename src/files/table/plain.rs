@@ -45,10 +45,9 @@ impl Scanner {
             }
             for _ in 0..run.length {
                 let text = self.take_field(line, &mut at)?;
-                match run.role {
-                    Role::Id => Coded::extend_label(&mut coded.label, text.trim()),
-                    Role::Empty if !text.is_empty() => return None,
-                    _ => {}
+                run.role.allows(text, coder).then_some(())?;
+                if run.role == Role::Id {
+                    Coded::extend_label(&mut coded.label, text.trim());
                 }
             }
         }

@@ -171,7 +171,7 @@ impl Reader {
         let length = layout.roles.iter().filter(|&&role| role == Role::Variable).count();
         require!(
             length > 0 || !options.drop.is_empty(),
-            "no column holds binary values; say which are meant with --one and --zero, \
+            "every column holds text; say which values are meant with --one and --zero, \
              or pass --baskets if each {unit} is a list of items"
         );
         if !options.transpose {
@@ -199,7 +199,7 @@ impl Reader {
             self.empty_rows += 1;
             return Ok(());
         }
-        self.check_width(row)?;
+        self.check_shape(row)?;
         self.coded.number = row.number;
         self.coded.label.clear();
         for (field, _) in row.fields.iter().zip(&self.layout.roles).filter(|(_, r)| **r == Role::Id)
@@ -220,7 +220,7 @@ impl Reader {
         self.packer.push(&self.coded.cells)
     }
 
-    fn check_width(&self, row: &Row) -> Result<()> {
+    fn check_shape(&self, row: &Row) -> Result<()> {
         let (unit, number, width) = (self.unit, row.number, self.layout.least_width());
         require!(
             row.fields.len() >= width && row.extent() <= width,
@@ -230,11 +230,11 @@ impl Reader {
             quoted(first_text(row))
         );
         let mut fields = row.fields.iter().zip(&self.layout.roles);
-        match fields.position(|(field, &role)| role == Role::Empty && !field.is_empty()) {
+        match fields.position(|(field, role)| !role.allows(field, &self.coder)) {
             Some(index) => Err(Error::Input(format!(
-                "{unit} {number}: column {} has no name and began empty, but holds {}; \
-                 name it, or leave it out with --drop",
-                index + 1,
+                "{unit} {number}, {}: {} is in a column that began without any value; \
+                 leave it out with --drop, or name it and code it with --one and --zero",
+                self.column(index),
                 quoted(row.field(index))
             ))),
             None => Ok(()),
@@ -265,17 +265,19 @@ impl Reader {
     fn refusal(&self, row: &Row, index: usize) -> Error {
         let place = format!("{} {}, {}", self.unit, row.number, self.column(index));
         let refusal = self.coder.refusal(place, row.field(index));
-        if row.number == self.first_number {
+        if !self.layout.has_header {
             return Error::Input(format!(
-                "{refusal}; if this {} is names, pass --header",
-                self.unit
+                "{refusal}; if {} {} holds names, pass --header",
+                self.unit, self.first_number
             ));
         }
         refusal
     }
 
     fn finish(self, mut notes: Vec<String>) -> Result<Table> {
-        for (role, noun) in [(Role::Id, "id column"), (Role::Empty, "empty column")] {
+        for (role, noun) in
+            [(Role::Id, "id column"), (Role::Text, "text column"), (Role::Empty, "empty column")]
+        {
             let roles = &self.layout.roles;
             let indices: Vec<_> = (0..roles.len()).filter(|&index| roles[index] == role).collect();
             if !indices.is_empty() {

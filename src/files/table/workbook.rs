@@ -1,6 +1,7 @@
 //! Excel workbooks.
 
 use std::io::{Read, Seek};
+use std::iter::Peekable;
 
 use calamine::{Cell, DataRef, Reader, Xlsx, XlsxError};
 use csv::StringRecord;
@@ -22,7 +23,7 @@ pub(super) fn read(mut source: impl Read + Seek, options: &ReadOptions) -> Resul
         return Err(Error::Input(format!("--sheet must be one of {}", list(&sheets))));
     };
     let mut cells = workbook.worksheet_cells_reader(name).map_err(damaged)?;
-    let mut sheet = Sheet { next_cell: || cells.next_cell(), ahead: None };
+    let mut sheet = Sheet(std::iter::from_fn(|| cells.next_cell().transpose()).fuse().peekable());
     if sheets.len() == 1 {
         return rows::read(&mut sheet, options, Vec::new());
     }
@@ -38,44 +39,34 @@ fn damaged(error: XlsxError) -> Error {
 }
 
 /// Gathers a stream of cells into rows.
-struct Sheet<'a, F> {
-    next_cell: F,
-    /// The first cell of the next row.
-    ahead: Option<Cell<DataRef<'a>>>,
-}
+struct Sheet<I: Iterator>(Peekable<I>);
 
-impl<'a, F> RowSource for Sheet<'a, F>
-where
-    F: FnMut() -> Result<Option<Cell<DataRef<'a>>>, XlsxError>,
-{
+impl<'a, I: Iterator<Item = Result<Cell<DataRef<'a>>, XlsxError>>> RowSource for Sheet<I> {
     const UNIT: &'static str = "row";
     const OMITS_EMPTY_CELLS: bool = true;
 
     fn next_row(&mut self) -> Result<Option<Row>> {
-        let mut row: Option<Row> = None;
-        loop {
-            if self.ahead.is_none() {
-                self.ahead = (self.next_cell)().map_err(damaged)?;
-            }
-            let Some(cell) = &self.ahead else { return Ok(row) };
-            let (number, column) = cell.get_position();
-            let (number, column) = (number as usize + 1, column as usize);
+        let index = match self.0.peek() {
+            None => return Ok(None),
+            Some(cell) => cell.as_ref().map_or(0, |cell| cell.get_position().0),
+        };
+        let mut row = Row { number: index as usize + 1, fields: StringRecord::new() };
+        let in_row = |cell: &I::Item| cell.as_ref().map_or(true, |c| c.get_position().0 == index);
+        while let Some(cell) = self.0.next_if(in_row) {
+            let cell = cell.map_err(damaged)?;
+            let column = cell.get_position().1 as usize;
+            require!(
+                (row.fields.len()..MAX_COLUMNS).contains(&column),
+                "the workbook is damaged: a cell of row {} is out of place",
+                row.number
+            );
             let text = text(cell.get_value());
             if !text.trim().is_empty() {
-                let current =
-                    row.get_or_insert_with(|| Row { number, fields: StringRecord::new() });
-                if current.number != number {
-                    return Ok(row);
-                }
-                require!(
-                    (current.fields.len()..MAX_COLUMNS).contains(&column),
-                    "the workbook is damaged: a cell of row {number} is out of place"
-                );
-                current.pad(column);
-                current.fields.push_field(text.trim());
+                row.pad(column);
+                row.fields.push_field(text.trim());
             }
-            self.ahead = None;
         }
+        Ok(Some(row))
     }
 }
 
