@@ -79,8 +79,10 @@ pub fn check_writable(output: impl AsRef<Path>, inputs: &[impl AsRef<Path>]) -> 
     let output = output.as_ref();
     let unwritable = |cause| Error::Write { path: output.into(), cause };
     let Target::File(file) = target(output).map_err(unwritable)? else { return Ok(()) };
+    let inputs = inputs.iter().map(AsRef::as_ref);
+    let inputs = inputs.map(|input| if input == "-" { Path::new("/dev/stdin") } else { input });
     // Comparing opens both files, which would disturb a pipe.
-    for input in inputs.iter().map(AsRef::as_ref).filter(|input| input.is_file()) {
+    for input in inputs.filter(|input| input.is_file()) {
         require!(
             !same_file::is_same_file(input, &file).unwrap_or(false),
             "the output {} would overwrite the input {}; choose another output",

@@ -1,7 +1,5 @@
 //! A binary table with named variables.
 
-use std::collections::HashMap;
-
 use crate::backend::bits::BitMatrix;
 use crate::error::{Result, require};
 
@@ -109,7 +107,8 @@ impl Data {
 
     /// The number of missing cells.
     pub fn missing_cells(&self) -> usize {
-        (0..self.variables()).map(|variable| self.missing_in(variable)).sum()
+        let Some(missing) = &self.missing else { return 0 };
+        (0..self.variables()).map(|variable| missing.count_ones(variable)).sum()
     }
 
     /// The number of rows in which every cell is missing.
@@ -129,22 +128,28 @@ impl Data {
 
     /// `(first, copy)` for each variable that repeats an earlier one and is not constant.
     pub fn duplicate_variables(&self) -> Vec<(usize, usize)> {
-        let mut firsts = HashMap::new();
-        let varying = (0..self.variables()).filter(|&variable| !self.is_constant(variable));
-        let pairs = varying.map(|variable| {
-            let cells = (self.ones.words(variable), self.missing().map(|m| m.words(variable)));
-            (*firsts.entry(cells).or_insert(variable), variable)
-        });
-        pairs.filter(|(first, copy)| first != copy).collect()
-    }
-
-    fn missing_in(&self, variable: usize) -> usize {
-        self.missing().map_or(0, |missing| missing.count_ones(variable))
+        // Sorting beats hashing here, since two columns differ within their first few bytes.
+        let cells = |variable: usize| {
+            let planes = [Some(&self.ones), self.missing()];
+            planes.map(|plane| plane.map(|p| bytemuck::cast_slice::<_, u8>(p.column(variable))))
+        };
+        let mut varying: Vec<_> = (0..self.variables()).filter(|&k| !self.is_constant(k)).collect();
+        varying.sort_by_key(|&variable| cells(variable));
+        let groups = varying.chunk_by(|&left, &right| cells(left) == cells(right));
+        let mut pairs: Vec<_> =
+            groups.flat_map(|group| group[1..].iter().map(|&copy| (group[0], copy))).collect();
+        pairs.sort_by_key(|&(_, copy)| copy);
+        pairs
     }
 
     fn is_constant(&self, variable: usize) -> bool {
-        let ones = self.ones.count_ones(variable);
-        ones == 0 || ones + self.missing_in(variable) == self.rows()
+        let ones = self.ones.words(variable);
+        let missing = |index: usize| self.missing().map_or(0, |m| m.words(variable)[index]);
+        let has_no_zero = |(index, word): (usize, &u32)| {
+            (word | missing(index)).count_ones() as usize
+                == self.rows().saturating_sub(32 * index).min(32)
+        };
+        ones.iter().all(|&word| word == 0) || ones.iter().enumerate().all(has_no_zero)
     }
 
     pub(crate) fn ones(&self) -> &BitMatrix {

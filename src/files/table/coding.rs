@@ -197,12 +197,17 @@ impl Coder {
     /// As [`Self::code`], but quick for the few values that fill an array.
     #[inline]
     pub fn code_number(&mut self, number: f64) -> Option<Cell> {
-        let bits = number.to_bits();
-        let slot = slot(bits);
-        if self.recent[slot].0 != bits || self.recent[slot].1 == UNSEEN {
-            self.recent[slot] = (bits, self.code(&Value::number(number))?);
+        match self.recent[slot(number.to_bits())] {
+            (bits, cell) if bits == number.to_bits() && cell != UNSEEN => Some(cell),
+            _ => self.remember_number(number),
         }
-        Some(self.recent[slot].1)
+    }
+
+    #[inline(never)]
+    fn remember_number(&mut self, number: f64) -> Option<Cell> {
+        let cell = self.code(&Value::number(number))?;
+        self.recent[slot(number.to_bits())] = (number.to_bits(), cell);
+        Some(cell)
     }
 
     fn code_plain_number(&mut self, number: f64) -> Option<Cell> {
@@ -241,6 +246,13 @@ impl Coder {
             listed.chain(pairs.iter().map(|pair| pair[side].clone())).collect::<Vec<_>>().join(", ")
         };
         (side(0), side(1))
+    }
+
+    /// The error for a number in a matrix, whose position counts from 0.
+    #[cold]
+    pub fn refuse_entry(&self, row: usize, column: usize, number: f64) -> Error {
+        let place = format!("row {}, column {}", row + 1, column + 1);
+        self.refusal(place, &Value::number(number).to_string())
     }
 
     /// The error for a value that [`Self::code`] refused, with the flags that would admit it.

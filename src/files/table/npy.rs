@@ -5,7 +5,7 @@ use std::io::{BufReader, ErrorKind, Read};
 use half::f16;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use super::coding::{Cell, Coder, HIGH, LOW, UNSEEN, Value};
+use super::coding::{Cell, Coder, HIGH, LOW, UNSEEN};
 use super::limits::Limits;
 use super::naming::Naming;
 use super::pack::{Packer, Record};
@@ -210,12 +210,12 @@ pub(super) fn read(mut array: Array<impl Read>, options: &ReadOptions) -> Result
             array.visit(&element, length, |_, _| Ok(()))?;
             continue;
         }
+        let refusal = |coder: &Coder, inner: usize, number: f64| {
+            let (row, column) = if by_rows { (outer, inner) } else { (inner, outer) };
+            coder.refuse_entry(row, column, number)
+        };
         let mut code = |inner: usize, number: f64| {
-            coder.code_number(number).ok_or_else(|| {
-                let (row, column) = if by_rows { (outer, inner) } else { (inner, outer) };
-                let place = format!("row {}, column {}", row + 1, column + 1);
-                coder.refusal(place, &Value::number(number).to_string())
-            })
+            coder.code_number(number).ok_or_else(|| refusal(&coder, inner, number))
         };
         cells.clear();
         if element.size == 1 && !filtered {

@@ -51,9 +51,14 @@ impl Packer {
     pub fn push(&mut self, cells: &[Cell]) -> Result<()> {
         let begin_missing =
             self.missing.is_none() && cells.iter().fold(0, |all, cell| all | cell) & MISSING != 0;
-        let (rows, variables) = self.shape(self.records + 1);
-        let planes = 1 + u64::from(begin_missing || self.missing.is_some());
-        self.limits.check_table(rows, variables, planes)?;
+        if begin_missing
+            || self.record == Record::Variable
+            || self.records.is_multiple_of(LINE_BITS)
+        {
+            let (rows, variables) = self.shape(self.records + 1);
+            let planes = 1 + u64::from(begin_missing || self.missing.is_some());
+            self.limits.check_table(rows, variables, planes)?;
+        }
         if begin_missing {
             self.missing = Some(self.ones.cleared());
         }

@@ -4,6 +4,7 @@ use csv::StringRecord;
 
 use super::coding::{Cell, Coder, LOW, Value};
 use super::layout::{Layout, Role, Run};
+use super::limits::Limits;
 use super::naming::Naming;
 use super::pack::{Packer, Record};
 use super::summary::{abridge, counted, quoted};
@@ -73,6 +74,10 @@ pub(super) fn read<S: RowSource>(
     mut notes: Vec<String>,
 ) -> Result<Table> {
     let (sample, empty_rows) = take_sample(source)?;
+    if !options.transpose {
+        let widest = sample.iter().map(Row::extent).max().unwrap_or(0);
+        Limits::new(options).check_table(0, widest, 1)?;
+    }
     let coder = Coder::new(options)?;
     let layout = Layout::find(&sample, options.header, &coder);
     let (above, body) = sample.split_at(layout.title_rows + usize::from(layout.has_header));

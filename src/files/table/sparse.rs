@@ -1,6 +1,6 @@
 //! Matrices given entry by entry, with zeros left out.
 
-use super::coding::{Cell, Coder, HIGH, MISSING, Value};
+use super::coding::{Cell, Coder, HIGH, MISSING};
 use super::limits::Limits;
 use super::naming::Naming;
 use super::pack::Planes;
@@ -46,7 +46,7 @@ impl Sparse {
         );
         self.given.set(row, column);
         let Some(cell) = self.coder.code_number(number) else {
-            return Err(self.coder.refusal(place(), &Value::number(number).to_string()));
+            return Err(self.coder.refuse_entry(down, across, number));
         };
         if let Some(plane) = self.planes.flagged_by(cell) {
             plane.set(row, column);
