@@ -38,7 +38,10 @@ pub(super) enum Value {
 impl Value {
     pub fn parse(text: &str) -> Self {
         let text = text.trim();
-        let number = text.parse().ok().or_else(|| with_decimal_comma(text));
+        let number = text
+            .parse()
+            .ok()
+            .or_else(|| with_decimal_comma(text).filter(|_| !may_be_thousands(text)));
         number.map_or_else(|| Self::Word(text.to_lowercase()), Self::number)
     }
 
@@ -73,11 +76,15 @@ impl Display for Value {
     }
 }
 
-/// Reads `1,5` but not `1,500`, which may be a thousand times more.
 fn with_decimal_comma(text: &str) -> Option<f64> {
     let (whole, fraction) = text.split_once(',')?;
-    let grouped = fraction.len() == 3 && whole.trim_start_matches(['-', '+']) != "0";
-    if grouped || fraction.is_empty() { None } else { format!("{whole}.{fraction}").parse().ok() }
+    if fraction.is_empty() { None } else { format!("{whole}.{fraction}").parse().ok() }
+}
+
+/// Whether a number is written like `1,500`, which has two readings.
+fn may_be_thousands(text: &str) -> bool {
+    let three_digits = text.split_once(',').is_some_and(|(_, fraction)| fraction.len() == 3);
+    three_digits && with_decimal_comma(text).is_some_and(|number| number.abs() >= 1.0)
 }
 
 /// What a value would be, judged without the rest of the file.
@@ -171,6 +178,7 @@ impl Coder {
             (_, Value::Number(number)) if *number == 1.0 || PARTNERS.contains(number) => Kind::Spin,
             (_, Value::Number(_)) => Kind::OtherNumber,
             _ if value.word_pair().is_some() => Kind::Spin,
+            _ if may_be_thousands(text) => Kind::OtherNumber,
             _ => Kind::OtherText,
         }
     }
@@ -258,6 +266,9 @@ impl Coder {
     /// The error for a value that [`Self::code`] refused, with the flags that would admit it.
     pub fn refusal(&self, place: impl Display, text: &str) -> Error {
         let problem = match self.values() {
+            _ if may_be_thousands(text) => {
+                "is ambiguous unless it is rewritten without its comma".into()
+            }
             (low, high) if low.is_empty() || high.is_empty() => "is not a binary value".into(),
             (low, high) => format!("is neither low ({low}) nor high ({high})"),
         };

@@ -119,6 +119,8 @@ impl Judge<'_> {
         let full = rows.iter().filter(|row| row.fields.len() == self.width);
         let used =
             (0..self.width).filter(|&k| column(rows, k).any(|cell| !cell.is_empty())).count();
+        // Of two columns, pandas leaves the first unnamed. A shorter header lacks R's corner, or
+        // the separator that ends each row.
         let fits = if rows[0].fields.len() == self.width {
             2 * filled().count() > used || (used == 2 && rows[0].field(0).is_empty())
         } else {
@@ -161,8 +163,14 @@ impl Judge<'_> {
                 || voters().last().is_some_and(|(_, last)| {
                     !voters().any(|(index, _)| column(body, index).any(|cell| cell == last))
                 }));
-        let empty_corner = first.field(0).is_empty() && self.identifies(body, 0);
-        2 * strangers > voters().count() || numbered || empty_corner
+        2 * strangers > voters().count() || numbered || self.heads_ids(first.field(0), body)
+    }
+
+    /// Whether the top left cell is above a column of ids, and is not one of them.
+    fn heads_ids(&self, corner: &str, body: &[Row]) -> bool {
+        let text_above_numbers =
+            self.coder.kind(corner) == Kind::OtherText && !self.is_text(body, 0);
+        self.identifies(body, 0) && (corner.is_empty() || is_id_name(corner) || text_above_numbers)
     }
 
     fn belongs(&self, cell: &str, body: &[Row], index: usize) -> bool {
@@ -224,14 +232,15 @@ impl Judge<'_> {
         let first = (0..names.len()).position(|k| !is_empty(k)).unwrap_or(0);
         let last = (0..names.len()).rposition(|k| !is_empty(k)).unwrap_or(0);
         let is_id = |k: usize| {
-            let unnamed = names[k].is_empty() || names[k].starts_with("Unnamed: ");
+            // pandas gives this name to a blank one that it has read.
+            let unnamed = k == first && names[k].is_empty() || names[k].starts_with("Unnamed: 0");
             let binary = || {
                 let kinds = column(body, k).map(|cell| self.coder.kind(cell));
                 kinds.clone().all(|kind| matches!(kind, Kind::Spin | Kind::Missing))
                     && !(body.len() > 2 && self.is_varied(body, k))
             };
             self.identifies(body, k)
-                || has_header && unnamed && k <= first + 1 && self.is_row_name(body, k)
+                || has_header && unnamed && self.is_row_name(body, k)
                 || is_id_name(&names[k]) && !binary()
         };
         let mut roles: Vec<_> = (0..names.len())

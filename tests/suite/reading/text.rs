@@ -93,6 +93,8 @@ fn names_that_look_like_values_are_a_header() {
     assert_eq!(read("0,1,2\n1,0,1\n0,0,1\n").data.names(), ["0", "1", "2"]);
     assert_eq!(read("x,y\n1,0\n0,0\n").data.names(), ["x", "y"]);
     assert_eq!(read("2001,2005\n1,0\n0,0\n").data.names(), ["2001", "2005"]);
+    let counts = ReadOptions { threshold: Some(3.0), ..ReadOptions::default() };
+    assert_eq!(picture(&read_with("site,1990,1995\n1,0,4\n2,5,1\n3,9,9\n", &counts)), "01 10 11");
     let options = ReadOptions { header: Some(true), ..ReadOptions::default() };
     assert_eq!(picture(&read_with("0,1\n1,1\n", &options)), "11");
 }
@@ -151,7 +153,7 @@ fn flags_recode_and_drop() {
     let table = read_with("a;age;b;c\n2,5;31;-9;x\n2.4;58;7;1\n", &threshold);
     assert_eq!(picture(&table), "1? 01");
     assert_mentions(table.summary, &["at least 2.5", "2 columns dropped: \"age\", \"c\""]);
-    assert_refused("a;age;b;c\n1,500;1;1;1\n1;1;1;1\n", &threshold, &["1,500"]);
+    assert_refused("a;age;b;c\n1,500;1;1;1\n1;1;1;1\n", &threshold, &["1,500", "ambiguous"]);
     assert_refused("a;years;b;c\n1;1;1;1\n", &threshold, &["--drop \"age\""]);
 
     let votes = ReadOptions { one: strings("1,2"), zero: strings("6"), ..ReadOptions::default() };
