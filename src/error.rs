@@ -28,6 +28,9 @@ pub enum Error {
     /// The back end is missing, too small for the problem, or failed.
     #[error("{0}")]
     Device(String),
+    /// The progress callback stopped work that has no partial result.
+    #[error("cancelled")]
+    Cancelled,
 }
 
 /// A result whose error is [`Error`].

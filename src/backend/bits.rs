@@ -103,6 +103,48 @@ impl BitMatrix {
         }
     }
 
+    /// The given rows, in the given order.
+    pub fn select_rows(&self, rows: &[usize]) -> Self {
+        Self::from_fn(rows.len(), self.columns, |row, column| self.get(rows[row], column))
+    }
+
+    pub fn select_columns(&self, columns: &[usize]) -> Self {
+        let lines = columns.iter().flat_map(|&column| self.column(column)).copied().collect();
+        Self::from_lines(self.rows, columns.len(), lines)
+    }
+
+    /// The first `rows` rows of this matrix repeated without end. Both counts are whole lines.
+    pub fn cycle_rows(&self, rows: usize) -> Self {
+        let column = |column| self.column(column).iter().cycle().take(rows / LINE_BITS);
+        Self::from_lines(rows, self.columns, (0..self.columns).flat_map(column).copied().collect())
+    }
+
+    /// This matrix, whose rows are whole lines, with `other` below it.
+    pub fn stack(&self, other: &Self) -> Self {
+        let column = |column| self.column(column).iter().chain(other.column(column));
+        let lines = (0..self.columns).flat_map(column).copied().collect();
+        Self::from_lines(self.rows + other.rows, self.columns, lines)
+    }
+
+    /// Overwrites the rows from `first`, a whole number of lines, with as much of `other` as fits.
+    pub fn write_rows(&mut self, first: usize, other: &Self) {
+        let rows = other.rows.min(self.rows - first);
+        for column in 0..self.columns {
+            let words = &mut self.words_mut(column)[first / 32..][..rows.div_ceil(32)];
+            words.copy_from_slice(&other.words(column)[..words.len()]);
+            words[words.len() - 1] &= u32::MAX >> (32 * words.len() - rows);
+        }
+    }
+
+    /// A column's mean, with a set bit as +1 and a clear one as -1.
+    pub fn spin_mean(&self, column: usize) -> f64 {
+        2.0 * self.count_ones(column) as f64 / self.rows as f64 - 1.0
+    }
+
+    pub fn spin_means(&self) -> Vec<f64> {
+        (0..self.columns).map(|column| self.spin_mean(column)).collect()
+    }
+
     pub fn count_ones(&self, column: usize) -> usize {
         self.words(column).iter().map(|word| word.count_ones() as usize).sum()
     }

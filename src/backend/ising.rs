@@ -49,6 +49,28 @@ impl Features {
         fields
     }
 
+    /// The mean of a pair's feature, from the share of rows with both bits set and the means of its sites' features.
+    #[inline(always)]
+    pub fn centred_product(
+        &self,
+        [i, j]: [usize; 2],
+        both: f64,
+        [shift_i, shift_j]: [f64; 2],
+    ) -> f64 {
+        let (raised_i, raised_j) = (1.0 + self.centres[i], 1.0 + self.centres[j]);
+        4.0 * both - raised_i * (raised_j + shift_j) - raised_j * shift_i
+    }
+
+    /// Vector operations in one sweep of one chain on the CPU, roughly.
+    pub fn sweep_cost(&self) -> f64 {
+        self.sites() as f64 + 0.1 * self.pairs.len() as f64
+    }
+
+    /// Roughly how long one core takes over this many sweeps of single chains.
+    pub fn core_seconds(&self, sweeps: f64) -> f64 {
+        sweeps * self.sweep_cost() * 1e-10
+    }
+
     /// For each site, its neighbours, each with the index of their pair.
     pub fn neighbours(&self) -> Vec<Vec<(u32, u32)>> {
         let mut neighbours = vec![Vec::new(); self.sites()];

@@ -182,7 +182,7 @@ impl Chains<Cpu> for CpuChains {
             self.gathered = BitMatrix::zeros(self.count(), self.features.sites());
         }
         gather(&self.blocks, &mut self.gathered, 0..self.blocks.len());
-        self.cpu.feature_means(&self.features, &self.gathered, gradient);
+        self.cpu.write_feature_means(&self.features, &self.gathered, gradient);
         gradient.iter_mut().zip(targets).for_each(|(mean, target)| *mean -= target);
         Ok(())
     }

@@ -21,19 +21,20 @@ pub fn count_both<'a, S: Simd>(
     counts
 }
 
-/// The mean of `(s_i - c_i)(s_j - c_j)`, from the share of rows with both set and each site's `(c, mean of s - c)`.
-#[inline(always)]
-pub fn centred_product(
-    both: f64,
-    (centre_i, shift_i): (f64, f64),
-    (centre_j, shift_j): (f64, f64),
-) -> f64 {
-    4.0 * both - (1.0 + centre_i) * (1.0 + centre_j + shift_j) - (1.0 + centre_j) * shift_i
-}
-
 impl Cpu {
-    /// Writes each feature's mean over the rows of `bits` to `means`.
-    pub fn feature_means(&self, features: &Features, bits: &BitMatrix, means: &mut [f64]) {
+    /// Each feature's mean over the rows of `bits`.
+    pub fn feature_means(&self, features: &Features, bits: &BitMatrix) -> Vec<f64> {
+        let mut means = vec![0.0; features.len()];
+        self.write_feature_means(features, bits, &mut means);
+        means
+    }
+
+    pub(super) fn write_feature_means(
+        &self,
+        features: &Features,
+        bits: &BitMatrix,
+        means: &mut [f64],
+    ) {
         let per_row = (bits.rows() as f64).recip();
         let task = items_per_task(30 + 3 * bits.lines_per_column());
         let (shifts, products) = means.split_at_mut(features.sites());
@@ -48,8 +49,7 @@ impl Cpu {
             dispatch!(self.level, simd => for (product, &[i, j]) in products.iter_mut().zip(pairs) {
                 let (i, j) = (i as usize, j as usize);
                 let both = count_both(simd, bits.column(i).iter().zip(bits.column(j))).reduce_sum();
-                let (first, second) = ((features.centres[i], shifts[i]), (features.centres[j], shifts[j]));
-                *product = centred_product(f64::from(both) * per_row, first, second);
+                *product = features.centred_product([i, j], f64::from(both) * per_row, [shifts[i], shifts[j]]);
             });
         });
     }

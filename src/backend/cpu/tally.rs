@@ -3,7 +3,6 @@
 use fearless_simd::{dispatch, prelude::*};
 use rayon::prelude::*;
 
-use super::counts::centred_product;
 use super::lanes::load;
 use super::{Cpu, items_per_task};
 use crate::Result;
@@ -43,10 +42,9 @@ impl CpuTally {
             None => shifts(feature),
             Some(pair) => {
                 let [i, j] = self.features.pairs[pair].map(|site| site as usize);
-                let (both, first, second, centres) =
-                    (shares(feature), shifts(i), shifts(j), &self.features.centres);
+                let (both, first, second) = (shares(feature), shifts(i), shifts(j));
                 std::array::from_fn(|g| {
-                    centred_product(both[g], (centres[i], first[g]), (centres[j], second[g]))
+                    self.features.centred_product([i, j], both[g], [first[g], second[g]])
                 })
             }
         };

@@ -1,0 +1,104 @@
+//! The fit of a model small enough to enumerate.
+
+use super::Outcome;
+use super::certificate::Certificate;
+use super::objective::{Objective, penalty};
+use super::working_set::WorkingSet;
+use crate::Result;
+use crate::backend::cpu::Cpu;
+use crate::backend::space::{Iterate, Space, State};
+use crate::ising::centred::Centred;
+use crate::ising::enumerate::Enumeration;
+use crate::optim::proximal::{Adaptive, Problem, Round, Shortfall, Verdict, drive};
+use crate::optim::watch::{Haltable, Status, Watch};
+
+/// Enumeration always wins up to the first size, and never past the second.
+const SURELY_SMALL: usize = 16;
+const LARGEST: usize = 22;
+/// The error in a feature's mean that rounding leaves.
+const ROUNDING: f64 = 1e-11;
+
+/// Whether enumerating is faster than sampling, whose cost grows with the rows and as the tolerance falls.
+pub fn is_faster(objective: &Objective) -> bool {
+    let samples = objective.sites() as f64 / objective.allowed_excess(0);
+    objective.sites() <= SURELY_SMALL
+        || (objective.sites() <= LARGEST && f64::from(1 << objective.sites()) <= samples / 4.0)
+}
+
+pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
+    let set = WorkingSet::new(objective, objective.listed.pairs.clone(), f64::INFINITY);
+    let answer = objective.independent();
+    let start = State::at(answer.parameters_in(&set.features));
+    let iterate = Cpu::new().iterate(&start, &set.rates, &penalty(&set.terms))?;
+    let mut problem = Exact {
+        enumeration: Enumeration::new(objective.sites()),
+        set,
+        iterate,
+        answer,
+        certificate: None,
+    };
+    let status = drive(&mut problem, &mut Adaptive::exact(), watch)?;
+
+    // Where the optimum is at infinity or nearly flat, rounding is out of reach but the tolerance is not.
+    let is_met = problem
+        .certificate
+        .is_some_and(|certificate| certificate.meets(objective.settings.tolerance));
+    let status = if status == Status::Stalled && is_met { Status::Converged } else { status };
+    Ok(Outcome {
+        answer: problem.answer,
+        status,
+        obstacle: None,
+        certificate: problem.certificate,
+        engine: "enumeration".into(),
+    })
+}
+
+struct Exact {
+    enumeration: Enumeration,
+    set: WorkingSet,
+    iterate: <Cpu as Space>::Iterate,
+    answer: Centred,
+    certificate: Option<Certificate>,
+}
+
+impl Problem for Exact {
+    type Iterate = <Cpu as Space>::Iterate;
+
+    fn iterate(&mut self) -> &mut Self::Iterate {
+        &mut self.iterate
+    }
+
+    fn begin_round(&mut self, _: &Round, _: &mut Watch) -> Haltable<()> {
+        Ok(())
+    }
+
+    fn estimate_gradient(&mut self, _: usize) -> Result<()> {
+        let (point, gradient) = self.iterate.operands();
+        self.enumeration.feature_means(&self.set.features, point, gradient);
+        gradient.iter_mut().zip(&self.set.terms).for_each(|(mean, term)| *mean -= term.target);
+        Ok(())
+    }
+
+    fn end_round(&mut self, _: &Round, _: &mut Watch) -> Haltable<f64> {
+        self.answer = Centred::sparse(&self.set.features, &self.iterate.current()?.point);
+        Ok(0.0)
+    }
+
+    fn certify(&mut self, _: &Round, _: &mut Watch) -> Haltable<Verdict> {
+        let parameters = self.answer.parameters_in(&self.set.features);
+        let mut means = vec![0.0; parameters.len()];
+        self.enumeration.feature_means(&self.set.features, &parameters, &mut means);
+        let (mut certificate, mut worst) = (Certificate::default(), 0.0_f64);
+        for ((term, &parameter), mean) in self.set.terms.iter().zip(&parameters).zip(means) {
+            certificate.include(term, parameter, mean, 0.0);
+            worst = worst.max(term.residual(parameter, mean).abs() * term.unit);
+        }
+        self.certificate = Some(certificate);
+        let shortfall = Shortfall { distance: worst / ROUNDING, ..Shortfall::default() };
+        Ok(if worst <= ROUNDING && certificate.upper_bound < 1.0 {
+            Verdict::Converged
+        } else {
+            Verdict::Short(shortfall)
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! Penalised maximum likelihood for the Ising model, as a problem for the proximal driver.
+
+mod certificate;
+mod certify;
+mod exact;
+mod objective;
+mod sampled;
+mod settings;
+mod survey;
+mod working_set;
+
+use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
+
+pub use certificate::Certificate;
+use objective::Objective;
+pub use settings::FitSettings;
+
+use super::centred::Centred;
+use super::{Data, Model};
+use crate::Result;
+use crate::backend::{Backend, Engine, with_engine, with_threads};
+use crate::optim::watch::{Progress, Status, Watch};
+
+/// A fitted model, and how far to trust it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fit {
+    /// The answer, or the best model so far if the fit did not converge.
+    pub model: Model,
+    /// Why the fit ended.
+    pub status: Status,
+    /// What kept the last candidate from being certified, if the chains did.
+    pub obstacle: Option<Obstacle>,
+    /// The residuals of `model`. A converged fit always has them.
+    pub certificate: Option<Certificate>,
+    /// The settings that were given.
+    pub settings: FitSettings,
+    /// The number of rows in the data.
+    pub rows: usize,
+    /// The value in the data that stands for the spin +1.
+    pub plus_one: String,
+    /// What computed the gradients: a processor's name, or `enumeration`.
+    pub engine: String,
+    /// The steps, samples and time that the fit took.
+    pub work: Progress,
+}
+
+/// Why chains could not vouch for a model.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Obstacle {
+    /// Chains do not forget where they start.
+    SlowMixing {
+        /// The longest run that was tried.
+        sweeps: usize,
+    },
+    /// Chains from extreme starts stay in a mode that the fit's own chains never reach, and it is not negligible.
+    HiddenMode {
+        /// Its estimated probability.
+        weight: f64,
+    },
+}
+
+impl Fit {
+    /// Whether the chains mix and the certificate meets the tolerance.
+    pub fn converged(&self) -> bool {
+        self.status == Status::Converged
+    }
+
+    /// Why the fit did not converge and what may help, or `None` if it did.
+    pub fn advice(&self) -> Option<String> {
+        let cause = match (self.status, self.obstacle) {
+            (Status::Converged, _) => return None,
+            (Status::Cancelled, _) => "the fit was interrupted".into(),
+            (Status::OutOfTime, None) => {
+                "time ran out; allow more with --max-time, or ask for less with a larger --tol"
+                    .into()
+            }
+            (_, Some(Obstacle::SlowMixing { sweeps })) => format!(
+                "chains still remember their starts after {sweeps} sweeps, so the weights of the model's modes are \
+                 unknown; a larger --lambda or --ridge gives a model that mixes"
+            ),
+            (_, Some(Obstacle::HiddenMode { weight })) => format!(
+                "the model has a mode, of probability about {weight:.1e}, that the fit's chains do not reach; a larger \
+                 --lambda or --ridge removes it"
+            ),
+            (_, None) => {
+                "more work had stopped improving the model; try a larger --lambda, --ridge or --tol"
+                    .into()
+            }
+        };
+        Some(cause)
+    }
+}
+
+/// What either way of fitting ends with.
+struct Outcome {
+    answer: Centred,
+    status: Status,
+    obstacle: Option<Obstacle>,
+    certificate: Option<Certificate>,
+    engine: String,
+}
+
+/// Fits an Ising model to `data` by penalised maximum likelihood.
+///
+/// Small models are enumerated and solved to rounding. The rest are fitted with Markov chains, and
+/// then certified on fresh ones. A fit that falls short is not an error: see [`Fit::converged`].
+pub fn fit(data: &Data, settings: &FitSettings) -> Result<Fit> {
+    fit_with(data, settings, |_| ControlFlow::Continue(()))
+}
+
+/// As [`fit`], with a callback that is called many times a second. If it breaks, the fit returns its best model so far.
+pub fn fit_with(
+    data: &Data,
+    settings: &FitSettings,
+    mut callback: impl FnMut(&Progress) -> ControlFlow<()> + Send,
+) -> Result<Fit> {
+    let mut watch = Watch::new(settings.max_time, &mut callback);
+    with_threads(settings.threads, || {
+        let objective = Objective::new(data, settings)?;
+        let may_enumerate =
+            matches!(settings.backend, Backend::Auto | Backend::Cpu) || objective.sites() == 0;
+        let outcome = if may_enumerate && exact::is_faster(&objective) {
+            exact::fit(&objective, &mut watch)?
+        } else {
+            let engine = Engine::open(settings.backend, sampled::core_seconds(&objective))?;
+            with_engine!(engine, kernels => sampled::fit(kernels, &objective, &mut watch))?
+        };
+        Ok(Fit {
+            model: objective.model(&outcome.answer)?,
+            status: outcome.status,
+            obstacle: outcome.obstacle,
+            certificate: outcome.certificate,
+            settings: settings.clone(),
+            rows: data.rows(),
+            plus_one: data.plus_one().into(),
+            engine: outcome.engine,
+            work: watch.progress,
+        })
+    })
+}

@@ -1,0 +1,286 @@
+//! The penalised likelihood of one table: what each feature must match, and what it costs.
+//!
+//! Constant columns have no optimum and no edges, so they are set aside. The rest are the *sites*.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::settings::{DEFAULT_TOLERANCE, FitSettings};
+use crate::backend::bits::BitMatrix;
+use crate::backend::cpu::Cpu;
+use crate::backend::ising::{Features, Pair};
+use crate::backend::penalty::Separable;
+use crate::error::{Result, require};
+use crate::ising::centred::Centred;
+use crate::ising::{Data, Model};
+
+/// Up to this many pairs are listed, so that the data is counted once however long it is.
+const FEW_PAIRS: usize = 1 << 15;
+/// Without an L1 penalty every pair is an edge, at about a kilobyte each.
+const MOST_DENSE_PAIRS: usize = 1 << 23;
+/// Monte Carlo error may add this share to the estimate's own statistical error, at the default tolerance.
+const EXCESS_SHARE: f64 = 0.03;
+/// An excess below this many nats a row is not worth chasing, however many rows there are.
+const LEAST_EXCESS: f64 = 1e-5;
+
+/// One feature's part of the objective.
+#[derive(Clone, Copy, Debug)]
+pub struct Term {
+    /// Its mean in the data.
+    pub target: f64,
+    /// Its variance in the data, or that of independent sites if greater.
+    pub variance: f64,
+    pub l1: f64,
+    pub ridge: f64,
+    /// What its residual is measured in.
+    pub unit: f64,
+    /// The gradient that one unit of its parameter stands for, in the residual.
+    pub stiffness: f64,
+}
+
+impl Term {
+    /// The signed residual in units, given the feature's mean under the model. It rises with that mean.
+    pub fn residual(&self, parameter: f64, mean: f64) -> f64 {
+        let gradient = mean - self.target + self.ridge * parameter;
+        (gradient + (self.stiffness * parameter - gradient).clamp(-self.l1, self.l1)) / self.unit
+    }
+}
+
+pub fn penalty(terms: &[Term]) -> Separable {
+    Separable {
+        l1: terms.iter().map(|term| term.l1).collect(),
+        ridge: terms.iter().map(|term| term.ridge).collect(),
+    }
+}
+
+pub struct Objective<'a> {
+    data: &'a Data,
+    pub settings: &'a FitSettings,
+    /// Each site's column in the data.
+    columns: Vec<usize>,
+    pub bits: Cow<'a, BitMatrix>,
+    pub means: Vec<f64>,
+    variances: Vec<f64>,
+    /// A pair's penalty is `lambda` times its sites' scales, times its weight.
+    pub scales: Vec<f64>,
+    weights: BTreeMap<Pair, f64>,
+    /// The pairs that are looked at one by one, and the data's means of their features.
+    pub listed: Features,
+    listed_targets: Vec<f64>,
+    /// Whether any other pair may have an edge, so that all must be scanned.
+    pub needs_scan: bool,
+}
+
+impl<'a> Objective<'a> {
+    pub fn new(data: &'a Data, settings: &'a FitSettings) -> Result<Self> {
+        settings.check(data.variables())?;
+        require!(
+            data.missing().is_none(),
+            "the data has {} missing cells, and the fit needs complete rows",
+            data.missing_cells()
+        );
+        let constant = data.constant_variables();
+        let columns: Vec<usize> = (0..data.variables())
+            .filter(|column| constant.binary_search(column).is_err())
+            .collect();
+        let bits = if constant.is_empty() {
+            Cow::Borrowed(data.ones())
+        } else {
+            Cow::Owned(data.ones().select_columns(&columns))
+        };
+        let means = bits.spin_means();
+        let variances: Vec<f64> =
+            means.iter().map(|mean| (1.0 - mean * mean).max(4.0 / data.rows() as f64)).collect();
+        let scales = variances
+            .iter()
+            .map(|variance| if settings.standardize { variance.sqrt() } else { 1.0 })
+            .collect();
+
+        let site = |column: usize| columns.binary_search(&column).ok().map(|site| site as u32);
+        let pair = |i: usize, j: usize| Some([site(i.min(j))?, site(i.max(j))?]);
+        let weights: BTreeMap<_, _> = settings
+            .edge_weights
+            .iter()
+            .filter_map(|&(i, j, weight)| Some((pair(i, j)?, weight)))
+            .collect();
+        let (sites, all_pairs) =
+            (columns.len() as u32, columns.len() * columns.len().saturating_sub(1) / 2);
+        let needs_scan =
+            settings.allowed_edges.is_none() && all_pairs > FEW_PAIRS && settings.lambda > 0.0;
+        let mut pairs: Vec<Pair> = match &settings.allowed_edges {
+            Some(allowed) => allowed.iter().filter_map(|&(i, j)| pair(i, j)).collect(),
+            None if needs_scan => weights.keys().copied().collect(),
+            None => {
+                require!(
+                    all_pairs <= MOST_DENSE_PAIRS,
+                    "with lambda 0 all {all_pairs} pairs are edges, and the limit is {MOST_DENSE_PAIRS}; use a positive --lambda"
+                );
+                (0..sites).flat_map(|i| (i + 1..sites).map(move |j| [i, j])).collect()
+            }
+        };
+        pairs.retain(|pair| weights.get(pair) != Some(&f64::INFINITY));
+        pairs.sort_unstable();
+        pairs.dedup();
+
+        let listed = Features { centres: means.clone(), pairs };
+        let listed_targets = Cpu::new().feature_means(&listed, &bits);
+        let objective = Self {
+            data,
+            settings,
+            columns,
+            bits,
+            means,
+            variances,
+            scales,
+            weights,
+            listed,
+            listed_targets,
+            needs_scan,
+        };
+        objective.check_bounded()?;
+        Ok(objective)
+    }
+
+    /// An unpenalised pair that never shows one of its four states would have an infinite coupling.
+    fn check_bounded(&self) -> Result<()> {
+        let terms = self.terms(&self.listed);
+        for (pair, term) in self
+            .listed
+            .pairs
+            .iter()
+            .zip(&terms[self.sites()..])
+            .filter(|(_, term)| term.l1 + term.ridge == 0.0)
+        {
+            let [i, j] = pair.map(|site| site as usize);
+            for (a, b) in [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)] {
+                let share = ((1.0 + a * self.means[i]) * (1.0 + b * self.means[j])
+                    + a * b * term.target)
+                    / 4.0;
+                let name = |site: usize| &self.data.names()[self.columns[site]];
+                require!(
+                    share * self.rows() > 0.5,
+                    "no row has {:?} at {a:+} with {:?} at {b:+}, so without a penalty their coupling has no finite \
+                     optimum; use a positive --lambda or --ridge",
+                    name(i),
+                    name(j)
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub fn sites(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub fn rows(&self) -> f64 {
+        self.data.rows() as f64
+    }
+
+    /// The number of fields and of pairs that may have edges.
+    pub fn coordinates(&self) -> f64 {
+        let sites = self.sites() as f64;
+        if self.needs_scan { sites * (sites + 1.0) / 2.0 } else { self.listed.len() as f64 }
+    }
+
+    pub fn has_weight(&self, pair: &Pair) -> bool {
+        self.weights.contains_key(pair)
+    }
+
+    /// `pairs` are sorted and distinct.
+    pub fn features(&self, pairs: Vec<Pair>) -> Features {
+        Features { centres: self.means.clone(), pairs }
+    }
+
+    pub fn terms(&self, features: &Features) -> Vec<Term> {
+        let listed = |pair| {
+            self.listed
+                .pairs
+                .binary_search(pair)
+                .ok()
+                .map(|index| self.listed_targets[self.sites() + index])
+        };
+        let targets: Option<Vec<f64>> = features.pairs.iter().map(listed).collect();
+        let targets = targets.unwrap_or_else(|| {
+            Cpu::new().feature_means(features, &self.bits).split_off(self.sites())
+        });
+        let fields = (0..self.sites()).map(|site| self.field_term(site));
+        fields
+            .chain(
+                features
+                    .pairs
+                    .iter()
+                    .zip(targets)
+                    .map(|(pair, target)| self.pair_term(pair, target)),
+            )
+            .collect()
+    }
+
+    pub fn field_term(&self, site: usize) -> Term {
+        let variance = self.variances[site];
+        let unit = self.unit(self.settings.lambda * self.scales[site], variance);
+        Term { target: 0.0, variance, l1: 0.0, ridge: 0.0, unit, stiffness: 0.0 }
+    }
+
+    pub fn pair_term(&self, pair: &Pair, covariance: f64) -> Term {
+        let [i, j] = pair.map(|site| site as usize);
+        let scale = self.scales[i] * self.scales[j];
+        let l1 = self.settings.lambda * scale * self.weights.get(pair).unwrap_or(&1.0);
+        let independent = self.variances[i] * self.variances[j];
+        let variance = independent
+            + (covariance * (4.0 * self.means[i] * self.means[j] - covariance)).max(0.0);
+        let stiffness = ((1.0 - self.means[i].powi(2)) * (1.0 - self.means[j].powi(2))).max(l1);
+        Term {
+            target: covariance,
+            variance,
+            l1,
+            ridge: self.settings.ridge * scale * scale,
+            unit: self.unit(l1, variance),
+            stiffness,
+        }
+    }
+
+    fn unit(&self, penalty: f64, variance: f64) -> f64 {
+        penalty.max((variance / self.rows()).sqrt()).max(8.0 / self.rows())
+    }
+
+    /// The penalty on a typical pair, in standard deviations of its feature.
+    pub fn typical_penalty(&self) -> f64 {
+        let mean =
+            |values: &mut dyn Iterator<Item = f64>| values.sum::<f64>() / self.sites() as f64;
+        let ratios = &mut self
+            .variances
+            .iter()
+            .zip(&self.scales)
+            .map(|(variance, scale)| variance / (scale * scale));
+        self.settings.lambda / mean(ratios)
+    }
+
+    /// How far above the optimum, in nats a row, a model with this many edges may be.
+    pub fn allowed_excess(&self, edges: usize) -> f64 {
+        let statistical_error = (self.sites() + edges) as f64 / (2.0 * self.rows());
+        (EXCESS_SHARE * statistical_error).max(LEAST_EXCESS)
+            * (self.settings.tolerance / DEFAULT_TOLERANCE).powi(2)
+    }
+
+    /// The optimum among models with no edges.
+    pub fn independent(&self) -> Centred {
+        Centred::new(self.means.clone(), self.means.iter().map(|mean| mean.atanh()).collect(), [])
+    }
+
+    /// A model of the sites as one of the whole table.
+    pub fn model(&self, centred: &Centred) -> Result<Model> {
+        let constant_field =
+            |column| (self.data.ones().spin_mean(column) * (1.0 - 1.0 / self.rows())).atanh();
+        let mut fields: Vec<f64> = (0..self.data.variables()).map(constant_field).collect();
+        for (&column, field) in
+            self.columns.iter().zip(centred.features.plain_fields(&centred.parameters))
+        {
+            fields[column] = field;
+        }
+        let edges = centred.edges().map(|([i, j], coupling)| {
+            (self.columns[i as usize], self.columns[j as usize], coupling)
+        });
+        Model::new(fields, edges)?.with_names(self.data.names().to_vec())
+    }
+}

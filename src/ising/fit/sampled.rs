@@ -1,0 +1,308 @@
+//! The fit by Markov chains: one sweep of persistent chains for each step of the driver.
+//!
+//! Exploring rounds move every pair near its penalty. A settling round moves only the edges that
+//! stood out from the noise, so that its average is sparse and can be certified as it is.
+
+use rand::SeedableRng;
+
+use super::Outcome;
+use super::certify::Certifier;
+use super::objective::{Objective, penalty};
+use super::survey::{Query, Survey};
+use super::working_set::{NEAR, WorkingSet};
+use crate::Result;
+use crate::backend::bits::BitMatrix;
+use crate::backend::ising::{Chains, Finding, GROUPED_ROWS, IsingKernels};
+use crate::backend::space::{Iterate, State};
+use crate::ising::Rng;
+use crate::ising::centred::Centred;
+use crate::ising::sampling::{Sampler, Snapshots, slow_clusters};
+use crate::optim::proximal::{Adaptive, Problem, Round, Verdict, drive};
+use crate::optim::watch::{Haltable, Watch};
+
+/// More chains than this no longer cost less a sample on the CPU.
+const MOST_CHAINS: usize = 16_384;
+/// The furthest that one step moves a field or a coupling.
+const LONGEST_MOVE: f64 = 0.25;
+/// The strongest violators are largely redundant, so a survey admits this many pairs a site.
+const ADMISSIONS_PER_SITE: usize = 40;
+/// A survey's sample is large enough to know a typical gradient to this share of its penalty.
+const SURVEY_NOISE: f64 = 0.12;
+const SURVEY_CELLS: usize = 1 << 30;
+/// Standard errors from zero at which an edge enters a settling round, and at which it is kept after one.
+const ENTRY_ERRORS: f64 = 2.0;
+const KEEPING_ERRORS: f64 = 0.5;
+
+/// A low guess at the time that one core would take, made before anything is known of the graph.
+pub fn core_seconds(objective: &Objective) -> f64 {
+    let samples = 4.0 * objective.sites() as f64 / objective.allowed_excess(0);
+    let scanned = 4.0 * objective.coordinates() * (objective.rows() + 2e4);
+    objective.features(Vec::new()).core_seconds(samples) + scanned * 5e-13
+}
+
+pub fn fit<K: IsingKernels>(
+    kernels: &K,
+    objective: &Objective,
+    watch: &mut Watch,
+) -> Result<Outcome> {
+    let fewest = kernels.fewest_chains(objective.sites());
+    let mut rng = Rng::seed_from_u64(objective.settings.seed);
+    let answer = objective.independent();
+    let set = WorkingSet::new(objective, Vec::new(), fewest as f64);
+    let state = State::at(answer.parameters.clone());
+    // Without edges one sweep is an exact draw, so the chains' start does not matter.
+    let spins = BitMatrix::zeros(fewest, objective.sites());
+    let survey = Survey::new(kernels, objective)?;
+    let mut problem = Sampled {
+        kernels,
+        objective,
+        survey: &survey,
+        certifier: Certifier::new(kernels, objective, &survey),
+        resident: Resident::new(kernels, &set, &state, &[], &spins, &mut rng)?,
+        rng,
+        set,
+        spins,
+        recording: None,
+        cost_since_survey: 0.0,
+        last_round: None,
+        violators: Vec::new(),
+        average: state,
+        mean: answer.clone(),
+        answer,
+    };
+    let status = drive(
+        &mut problem,
+        &mut Adaptive::sampled(fewest, MOST_CHAINS.max(4 * fewest), LONGEST_MOVE),
+        watch,
+    )?;
+    let Certifier { certificate, obstacle, .. } = problem.certifier;
+    Ok(Outcome { answer: problem.answer, status, obstacle, certificate, engine: kernels.name() })
+}
+
+/// What stays on the back end through a round.
+struct Resident<K: IsingKernels> {
+    iterate: K::Iterate,
+    targets: K::Vector,
+    sampler: Sampler<K>,
+}
+
+impl<K: IsingKernels> Resident<K> {
+    fn new(
+        kernels: &K,
+        set: &WorkingSet,
+        state: &State,
+        clusters: &[Vec<u32>],
+        spins: &BitMatrix,
+        rng: &mut Rng,
+    ) -> Result<Self> {
+        Ok(Self {
+            iterate: kernels.iterate(state, &set.rates, &penalty(&set.terms))?,
+            targets: kernels
+                .upload(&set.terms.iter().map(|term| term.target).collect::<Vec<_>>())?,
+            sampler: Sampler::new(kernels, &set.features, clusters, spins, rng)?,
+        })
+    }
+}
+
+/// Snapshots from the end of a round, for the next survey.
+struct Recording<Bits> {
+    sample: Bits,
+    shape: Snapshots,
+    taken: usize,
+    steps_until_next: usize,
+}
+
+struct Sampled<'a, K: IsingKernels> {
+    kernels: &'a K,
+    objective: &'a Objective<'a>,
+    survey: &'a Survey<'a, K>,
+    certifier: Certifier<'a, K>,
+    rng: Rng,
+    set: WorkingSet,
+    resident: Resident<K>,
+    recording: Option<Recording<K::Bits>>,
+    cost_since_survey: f64,
+    // The rest is as the last round left it.
+    last_round: Option<Round>,
+    spins: BitMatrix,
+    average: State,
+    /// The average's point.
+    mean: Centred,
+    /// `mean` without the edges that noise could explain.
+    answer: Centred,
+    /// Pairs outside the answer that its certificate found beyond their penalty.
+    violators: Vec<Finding>,
+}
+
+impl<K: IsingKernels> Sampled<'_, K> {
+    /// The pairs near their penalty in the last round, with the rows that measured them, if that is worth its cost.
+    fn survey(
+        &mut self,
+        is_last_chance: bool,
+        watch: &mut Watch,
+    ) -> Haltable<Option<(Vec<Finding>, f64)>> {
+        let sample =
+            self.recording.as_ref().map(|recording| (&recording.sample, recording.shape.rows()));
+        let rows = sample.map_or(0, |(_, rows)| rows);
+        if sample.is_some()
+            && !is_last_chance
+            && self.survey.cost(rows) > 2.0 * self.cost_since_survey
+        {
+            return Ok(None);
+        }
+        self.cost_since_survey = 0.0;
+        let most =
+            ADMISSIONS_PER_SITE * self.objective.sites() + 2 * self.answer.features.pairs.len();
+        let findings =
+            self.survey.find(sample, Query { cut: NEAR, errors: 0.0, margin: 0.0, most }, watch)?;
+        Ok(Some((findings, rows as f64)))
+    }
+
+    fn explore(&mut self, batch: f64, watch: &mut Watch) -> Haltable<(WorkingSet, State)> {
+        let mut newcomers = std::mem::take(&mut self.violators);
+        newcomers.extend(self.survey(false, watch)?.map_or(Vec::new(), |(findings, _)| findings));
+        let current = self.resident.iterate.current()?;
+        let keep = |index| current.point[index] != 0.0 || self.set.is_near(&self.average, index);
+        Ok(self.set.revise(self.objective, &current, keep, newcomers, batch))
+    }
+
+    fn settle(
+        &mut self,
+        last: Round,
+        batch: f64,
+        watch: &mut Watch,
+    ) -> Haltable<(WorkingSet, State)> {
+        let mut newcomers = std::mem::take(&mut self.violators);
+        if !last.settling
+            && let Some((findings, rows)) = self.survey(true, watch)?
+        {
+            // The round knows its own pairs better than the survey does.
+            let is_clear = |finding: &Finding| {
+                let term = self.objective.pair_term(&finding.pair, 0.0);
+                f64::from(finding.gradient.abs())
+                    > term.l1 + 2.0 * ENTRY_ERRORS * (term.variance / rows).sqrt()
+            };
+            newcomers.extend(
+                findings
+                    .into_iter()
+                    .filter(|finding| !self.set.contains(&finding.pair) && is_clear(finding)),
+            );
+        }
+        let keep = |index| {
+            self.set.is_significant(
+                &self.average,
+                last.prox_step,
+                last.samples(),
+                ENTRY_ERRORS,
+                index,
+            )
+        };
+        Ok(self.set.revise(self.objective, &self.average, keep, newcomers, batch))
+    }
+
+    fn plan_recording(&self, round: &Round) -> Result<Recording<K::Bits>> {
+        let wanted = (SURVEY_NOISE * self.objective.typical_penalty())
+            .powi(-2)
+            .min(round.samples() / 2.0) as usize;
+        let rows =
+            wanted.min(SURVEY_CELLS / self.objective.sites()).max(1).next_multiple_of(GROUPED_ROWS);
+        let chains = round.batch.min(GROUPED_ROWS);
+        let count = (rows / chains).min(round.iterations / 2);
+        let shape = Snapshots { chains, count, thin: round.iterations / 2 / count };
+        let sample = self.kernels.empty_bits(shape.rows(), self.objective.sites())?;
+        Ok(Recording {
+            sample,
+            shape,
+            taken: 0,
+            steps_until_next: round.iterations - (count - 1) * shape.thin,
+        })
+    }
+}
+
+impl<K: IsingKernels> Problem for Sampled<'_, K> {
+    type Iterate = K::Iterate;
+
+    fn iterate(&mut self) -> &mut K::Iterate {
+        &mut self.resident.iterate
+    }
+
+    fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<()> {
+        let (set, state) = match self.last_round.filter(|_| round.settling) {
+            Some(last) => self.settle(last, round.batch as f64, watch)?,
+            None => self.explore(round.batch as f64, watch)?,
+        };
+        let clusters = slow_clusters(&self.answer, &self.spins)?;
+        log::debug!(
+            "{} pairs in the working set, {} clusters",
+            set.features.pairs.len(),
+            clusters.len()
+        );
+        self.resident = Resident::new(
+            self.kernels,
+            &set,
+            &state,
+            &clusters,
+            &self.spins.cycle_rows(round.batch),
+            &mut self.rng,
+        )?;
+        self.set = set;
+        self.recording = Some(self.plan_recording(round)?);
+        Ok(())
+    }
+
+    fn estimate_gradient(&mut self, _batch: usize) -> Result<()> {
+        let Resident { iterate, targets, sampler } = &mut self.resident;
+        let (point, gradient) = iterate.operands();
+        sampler.chains.set_parameters(point)?;
+        sampler.sweep(1)?;
+        sampler.chains.gradient(targets, gradient)?;
+
+        if let Some(Recording { sample, shape, taken, steps_until_next }) = &mut self.recording {
+            *steps_until_next -= 1;
+            if *steps_until_next == 0 {
+                // A round that retreats runs long, and then overwrites its oldest snapshots.
+                let first = *taken % shape.count * shape.chains;
+                sampler.chains.record(sample, first..first + shape.chains)?;
+                (*taken, *steps_until_next) = (*taken + 1, shape.thin);
+            }
+        }
+        Ok(())
+    }
+
+    fn end_round(&mut self, round: &Round, _: &mut Watch) -> Haltable<f64> {
+        self.average = self.resident.iterate.average()?;
+        self.spins = self.resident.sampler.chains.spins()?;
+        self.last_round = Some(*round);
+        self.certifier.certificate = None;
+
+        let (features, errors) =
+            (&self.set.features, if round.settling { KEEPING_ERRORS } else { ENTRY_ERRORS });
+        let mut pruned = self.average.point.clone();
+        for (index, coupling) in pruned.iter_mut().enumerate() {
+            if !self.set.is_significant(
+                &self.average,
+                round.prox_step,
+                round.samples(),
+                errors,
+                index,
+            ) {
+                *coupling = 0.0;
+            }
+        }
+        self.answer = Centred::sparse(features, &pruned);
+        self.cost_since_survey += round.samples() * self.answer.features.sweep_cost();
+
+        let earlier =
+            std::mem::replace(&mut self.mean, Centred::sparse(features, &self.average.point));
+        let edges = self.answer.features.pairs.len();
+        log::debug!("{edges} edges, of {} in the mean", self.mean.features.pairs.len());
+        Ok(self.mean.divergence(&earlier, &self.spins)? / self.objective.allowed_excess(edges))
+    }
+
+    fn certify(&mut self, round: &Round, watch: &mut Watch) -> Haltable<Verdict> {
+        let (verdict, violators) =
+            self.certifier.certify(&self.answer, &self.spins, round, &mut self.rng, watch)?;
+        self.violators = violators;
+        Ok(verdict)
+    }
+}

@@ -1,0 +1,88 @@
+//! The features that a round moves: every field, the edges, and the pairs that may soon be edges.
+
+use std::collections::BTreeMap;
+
+use super::objective::{Objective, Term};
+use crate::backend::ising::{Features, Finding, Pair};
+use crate::backend::space::State;
+
+/// A pair whose gradient is at least this share of its penalty is worth watching.
+pub const NEAR: f64 = 0.8;
+
+pub struct WorkingSet {
+    pub features: Features,
+    pub terms: Vec<Term>,
+    /// The inverse of each feature's curvature.
+    pub rates: Vec<f64>,
+}
+
+impl WorkingSet {
+    /// `batch` samples go into each gradient; it is infinite if they are exact.
+    pub fn new(objective: &Objective, pairs: Vec<Pair>, batch: f64) -> Self {
+        let features = objective.features(pairs);
+        let terms = objective.terms(&features);
+        // The floor keeps one chain, showing a rare event, from throwing its parameter far.
+        let rates = terms.iter().map(|term| term.variance.max(4.0 / batch).recip()).collect();
+        Self { features, terms, rates }
+    }
+
+    /// A new set, of the pairs that `keep` accepts by their index and of `newcomers`, and `state` carried into it.
+    pub fn revise(
+        &self,
+        objective: &Objective,
+        state: &State,
+        keep: impl Fn(usize) -> bool,
+        newcomers: impl IntoIterator<Item = Finding>,
+        batch: f64,
+    ) -> (Self, State) {
+        let sites = self.features.sites();
+        let kept = self.features.pairs.iter().zip(sites..).filter(|&(_, index)| keep(index));
+        let kept =
+            kept.map(|(&pair, index)| (pair, (state.point[index], state.subgradient[index])));
+        let newcomers = newcomers
+            .into_iter()
+            .map(|finding| (finding.pair, (0.0, -f64::from(finding.gradient))));
+        // Of two entries for one pair, the later stands.
+        let entries: BTreeMap<Pair, (f64, f64)> = newcomers.chain(kept).collect();
+
+        let set = Self::new(objective, entries.keys().copied().collect(), batch);
+        let mut state = State::at(state.point[..sites].to_vec());
+        for (&(coupling, pull), term) in entries.values().zip(&set.terms[sites..]) {
+            state.point.push(coupling);
+            state.subgradient.push(if coupling == 0.0 {
+                pull.clamp(-term.l1, term.l1)
+            } else {
+                pull
+            });
+        }
+        (set, state)
+    }
+
+    pub fn contains(&self, pair: &Pair) -> bool {
+        self.features.pairs.binary_search(pair).is_ok()
+    }
+
+    /// Whether an averaged state holds a feature at its penalty, or nearly.
+    pub fn is_near(&self, average: &State, index: usize) -> bool {
+        average.subgradient[index].abs() >= NEAR * self.terms[index].l1
+    }
+
+    /// Whether a state averaged over `samples` samples puts a feature more than `errors` standard errors from zero.
+    ///
+    /// A mean of noisy iterates is seldom zero, so the test is on the prox of the mean argument,
+    /// which also knows how far inside its penalty the gradient stayed.
+    pub fn is_significant(
+        &self,
+        average: &State,
+        prox_step: f64,
+        samples: f64,
+        errors: f64,
+        index: usize,
+    ) -> bool {
+        let (term, rate) = (&self.terms[index], self.rates[index]);
+        let coupling = average.point[index];
+        let pull = average.subgradient[index] - term.ridge * coupling;
+        let beyond = (coupling + prox_step * rate * pull).abs() - prox_step * rate * term.l1;
+        term.l1 == 0.0 || beyond > errors * (rate / samples).sqrt()
+    }
+}

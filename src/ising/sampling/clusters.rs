@@ -1,0 +1,100 @@
+//! Finds sets of sites that single-site updates cannot turn over, but one joint flip can.
+//!
+//! Duplicate columns, linked markers and ordered magnets are such sets. Flipping any fixed set by its
+//! conditional law leaves the model invariant, so a poor choice costs time and never accuracy.
+
+use std::collections::BTreeSet;
+
+use crate::Result;
+use crate::backend::bits::BitMatrix;
+use crate::backend::cpu::Cpu;
+use crate::backend::ising::{CHAIN_BLOCK, Chains, Features, IsingKernels};
+use crate::ising::centred::Centred;
+
+/// Candidates are the connected components of the edges whose correlation reaches each of these.
+const LEVELS: [f64; 4] = [0.9, 0.7, 0.4, 0.0];
+/// A set whose couplings hold less energy than this, in nats, turns over by itself.
+const LEAST_BINDING: f64 = 3.0;
+/// A mirror image rarer than this weighs nothing.
+const LEAST_FLIP_RATE: f64 = 1e-5;
+
+/// The clusters worth flipping in chains that now stand at `spins`.
+pub fn slow_clusters(model: &Centred, spins: &BitMatrix) -> Result<Vec<Vec<u32>>> {
+    let cpu = Cpu::new();
+    let means = spins.spin_means();
+    let about_means = Features { centres: means.clone(), pairs: model.features.pairs.clone() };
+    let covariances = cpu.feature_means(&about_means, spins).split_off(model.sites());
+
+    let mut edges: Vec<_> = (model.edges().zip(covariances))
+        .map(|((pair, coupling), covariance)| {
+            let [first, second] = pair.map(|site| means[site as usize]);
+            let spread = ((1.0 - first * first) * (1.0 - second * second)).sqrt();
+            let correlation = if spread > 0.0 { covariance.abs() / spread } else { 0.0 };
+            (pair, correlation, coupling * (covariance + first * second))
+        })
+        .collect();
+    edges.sort_by(|a, b| b.1.total_cmp(&a.1));
+
+    let mut components = Components::new(model.sites());
+    let mut candidates = BTreeSet::new();
+    let mut linked = 0;
+    for level in LEVELS {
+        let strong = edges.partition_point(|edge| edge.1 >= level);
+        edges[linked..strong].iter().for_each(|edge| components.join(edge.0));
+        linked = strong;
+
+        let roots: Vec<_> =
+            (0..model.sites() as u32).map(|site| components.root(site) as usize).collect();
+        let mut bindings = vec![0.0; roots.len()];
+        for &([i, j], _, energy) in
+            edges.iter().filter(|edge| roots[edge.0[0] as usize] == roots[edge.0[1] as usize])
+        {
+            bindings[roots[i.min(j) as usize]] += energy;
+        }
+        let mut members = vec![Vec::new(); roots.len()];
+        for (&root, site) in
+            roots.iter().zip(0..).filter(|&(&root, _)| bindings[root] >= LEAST_BINDING)
+        {
+            members[root].push(site);
+        }
+        candidates.extend(members.into_iter().filter(|sites| !sites.is_empty()));
+    }
+
+    let candidates: Vec<_> = candidates.into_iter().collect();
+    if candidates.is_empty() {
+        return Ok(candidates);
+    }
+    let mut chains = cpu.chains(
+        &model.features,
+        &candidates,
+        &spins.cycle_rows(spins.rows().min(8 * CHAIN_BLOCK)),
+        0,
+    )?;
+    chains.set_parameters(&model.parameters)?;
+    let rated = candidates.into_iter().zip(chains.flip_rates());
+    Ok(rated.filter(|&(_, rate)| rate >= LEAST_FLIP_RATE).map(|(sites, _)| sites).collect())
+}
+
+/// Union-find over sites.
+struct Components {
+    parents: Vec<u32>,
+}
+
+impl Components {
+    fn new(sites: usize) -> Self {
+        Self { parents: (0..sites as u32).collect() }
+    }
+
+    fn root(&mut self, mut site: u32) -> u32 {
+        while self.parents[site as usize] != site {
+            self.parents[site as usize] = self.parents[self.parents[site as usize] as usize];
+            site = self.parents[site as usize];
+        }
+        site
+    }
+
+    fn join(&mut self, [i, j]: [u32; 2]) {
+        let root = self.root(i);
+        self.parents[root as usize] = self.root(j);
+    }
+}
