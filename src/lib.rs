@@ -6,6 +6,6 @@ pub mod files;
 pub mod ising;
 pub mod optim;
 
-pub use backend::Backend;
+pub use backend::{Backend, Device, DeviceKind, devices};
 pub use error::{Error, Result};
 pub use nalgebra;

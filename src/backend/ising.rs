@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::bits::{BitMatrix, LINE_BITS};
 use super::space::Space;
 use crate::Result;
@@ -59,6 +61,34 @@ impl Features {
     ) -> f64 {
         let (raised_i, raised_j) = (1.0 + self.centres[i], 1.0 + self.centres[j]);
         4.0 * both - raised_i * (raised_j + shift_j) - raised_j * shift_i
+    }
+
+    /// One estimate a feature. `counts` gives, for each group of the `rows`, those with all its sites set.
+    pub fn estimates(
+        &self,
+        rows: usize,
+        counts: impl Fn(usize) -> [u32; GROUPS] + Sync,
+    ) -> Vec<Estimate> {
+        const FEATURES_PER_TASK: usize = 200;
+        let per_row = GROUPS as f64 / rows as f64;
+        let shares = |feature: usize| counts(feature).map(|count| f64::from(count) * per_row);
+        let shifts = |site: usize| shares(site).map(|share| 2.0 * share - 1.0 - self.centres[site]);
+        let estimate = |feature: usize| {
+            let values = match feature.checked_sub(self.sites()) {
+                None => shifts(feature),
+                Some(pair) => {
+                    let [i, j] = self.pairs[pair].map(|site| site as usize);
+                    let (both, first, second) = (shares(feature), shifts(i), shifts(j));
+                    std::array::from_fn(|g| {
+                        self.centred_product([i, j], both[g], [first[g], second[g]])
+                    })
+                }
+            };
+            let mean = values.iter().sum::<f64>() / GROUPS as f64;
+            let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+            Estimate { mean, error: (squares / (GROUPS * (GROUPS - 1)) as f64).sqrt() }
+        };
+        (0..self.len()).into_par_iter().with_min_len(FEATURES_PER_TASK).map(estimate).collect()
     }
 
     /// Vector operations in one sweep of one chain on the CPU, roughly.

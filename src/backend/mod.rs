@@ -4,10 +4,14 @@
 
 pub(crate) mod bits;
 pub(crate) mod cpu;
+#[cfg(feature = "gpu")]
+pub(crate) mod gpu;
 pub(crate) mod ising;
 pub(crate) mod penalty;
 mod select;
 pub(crate) mod space;
+#[cfg(test)]
+mod tests;
 
-pub use select::Backend;
-pub(crate) use select::{Engine, with_engine, with_threads};
+pub use select::{Backend, Device, DeviceKind, devices};
+pub(crate) use select::{Engine, on_backend, with_threads};

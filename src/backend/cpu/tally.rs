@@ -7,7 +7,7 @@ use super::lanes::load;
 use super::{Cpu, items_per_task};
 use crate::Result;
 use crate::backend::bits::{BitMatrix, LINE_BITS, Line};
-use crate::backend::ising::{Estimate, Features, GROUPED_ROWS, GROUPS, Tally};
+use crate::backend::ising::{Estimate, Features, GROUPED_ROWS, Tally};
 
 /// Each lane of this many consecutive lines is one group.
 pub const GROUP_LINES: usize = GROUPED_ROWS / LINE_BITS;
@@ -28,29 +28,6 @@ impl CpuTally {
             counts: bytemuck::zeroed_vec(features.len()),
             rows: 0,
         }
-    }
-
-    fn estimate(&self, feature: usize) -> Estimate {
-        let per_row = GROUPS as f64 / self.rows as f64;
-        let shares = |feature: usize| {
-            bytemuck::cast::<_, [u32; GROUPS]>(self.counts[feature])
-                .map(|count| f64::from(count) * per_row)
-        };
-        let shifts =
-            |site: usize| shares(site).map(|share| 2.0 * share - 1.0 - self.features.centres[site]);
-        let values = match feature.checked_sub(self.features.sites()) {
-            None => shifts(feature),
-            Some(pair) => {
-                let [i, j] = self.features.pairs[pair].map(|site| site as usize);
-                let (both, first, second) = (shares(feature), shifts(i), shifts(j));
-                std::array::from_fn(|g| {
-                    self.features.centred_product([i, j], both[g], [first[g], second[g]])
-                })
-            }
-        };
-        let mean = values.iter().sum::<f64>() / GROUPS as f64;
-        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-        Estimate { mean, error: (squares / (GROUPS * (GROUPS - 1)) as f64).sqrt() }
     }
 }
 
@@ -79,7 +56,6 @@ impl Tally<Cpu> for CpuTally {
     }
 
     fn estimates(&mut self) -> Result<Vec<Estimate>> {
-        let features = (0..self.counts.len()).into_par_iter().with_min_len(items_per_task(300));
-        Ok(features.map(|feature| self.estimate(feature)).collect())
+        Ok(self.features.estimates(self.rows, |feature| bytemuck::cast(self.counts[feature])))
     }
 }

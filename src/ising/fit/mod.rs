@@ -20,7 +20,7 @@ pub use settings::FitSettings;
 use super::centred::Centred;
 use super::{Data, Model};
 use crate::Result;
-use crate::backend::{Backend, Engine, with_engine, with_threads};
+use crate::backend::{Backend, on_backend, with_threads};
 use crate::optim::watch::{Progress, Status, Watch};
 
 /// A fitted model, and how far to trust it.
@@ -127,8 +127,8 @@ pub fn fit_with(
         let outcome = if may_enumerate && exact::is_faster(&objective) {
             exact::fit(&objective, &mut watch)?
         } else {
-            let engine = Engine::open(settings.backend, sampled::core_seconds(&objective))?;
-            with_engine!(engine, kernels => sampled::fit(kernels, &objective, &mut watch))?
+            let seconds = sampled::core_seconds(&objective);
+            on_backend!(settings.backend, seconds, kernels => sampled::fit(kernels, &objective, &mut watch))?
         };
         Ok(Fit {
             model: objective.model(&outcome.answer)?,

@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use super::{Basins, BurnIn, Sampler, Weight, extreme_starts, weigh};
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::{CHAIN_BLOCK, Chains, GROUPED_ROWS, IsingKernels};
-use crate::backend::{Backend, Engine, with_engine, with_threads};
+use crate::backend::{Backend, on_backend, with_threads};
 use crate::error::{Error, Result, require};
 use crate::ising::centred::Centred;
 use crate::ising::{Data, Model, Rng};
@@ -112,13 +112,13 @@ impl Model {
             * settings.chains.unwrap_or(GROUPED_ROWS) as f64
             + settings.thin.unwrap_or(16) as f64 * rows as f64;
         let mut sample = with_threads(settings.threads, || {
-            let engine = Engine::open(settings.backend, model.features.core_seconds(sweeps))?;
             let mut watch = Watch::new(None, &mut callback);
-            with_engine!(engine, kernels => draw(kernels, &model, rows, settings, &mut watch))
-                .map_err(|halt| match halt {
+            on_backend!(settings.backend, model.features.core_seconds(sweeps), kernels => {
+                draw(kernels, &model, rows, settings, &mut watch).map_err(|halt| match halt {
                     Halt::Failed(error) => error,
                     Halt::Stopped(_) => Error::Cancelled,
                 })
+            })
         })?;
         sample.data = sample.data.with_names(self.names().to_vec())?;
         Ok(sample)
