@@ -1,0 +1,121 @@
+//! `spinfit fit`
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use spinfit::files::{ReadOptions, read_table, write_fit};
+use spinfit::ising::{self, Data, Fit, FitSettings};
+
+use crate::arguments::{Output, Reading, Running};
+use crate::console::{Console, counted};
+use crate::exit::Exit;
+use crate::interrupt::Interrupt;
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Arguments {
+    /// The table (text, .xlsx, .npy, .npz, .mtx or .basket, gzipped or not), or - for standard input
+    data: PathBuf,
+    #[command(flatten)]
+    output: Output,
+    /// The strength of the L1 penalty. Larger values give fewer edges
+    #[arg(long, value_name = "L")]
+    lambda: f64,
+    /// Scale each pair's penalty by its standard deviations, so that rare variables can have edges
+    #[arg(long)]
+    standardize: bool,
+    /// The strength of the L2 penalty
+    #[arg(long, value_name = "R", default_value_t = 0.0)]
+    ridge: f64,
+    /// The largest residual of a converged fit. Halving it takes about four times the work
+    #[arg(long, value_name = "T", default_value_t = FitSettings::new(0.0).tolerance)]
+    tol: f64,
+    /// Write the best model so far once the command has run this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    max_time: Option<Duration>,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    running: Running,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
+}
+
+pub fn run(arguments: Arguments, console: &Console) -> anyhow::Result<Exit> {
+    let Arguments { data, output, reading, running, .. } = arguments;
+    let backend = running.backend()?;
+    let options = ReadOptions::from(reading);
+    output.check(&Vec::from_iter([&data].into_iter().chain(&options.names)))?;
+
+    let reading = console.activity("reading");
+    let table = read_table(data, &options)?;
+    drop(reading);
+    // Until now there was nothing to save, so a signal has simply ended the process.
+    let interrupt = Interrupt::catch()?;
+    console.note(&table.summary);
+
+    let settings = FitSettings {
+        standardize: arguments.standardize,
+        ridge: arguments.ridge,
+        tolerance: arguments.tol,
+        max_time: arguments.max_time.map(|limit| limit.saturating_sub(console.elapsed())),
+        seed: running.seed,
+        backend,
+        threads: running.threads,
+        ..FitSettings::new(arguments.lambda)
+    };
+    let fit = fit_in_view(&table.data, &settings, &interrupt, console)?;
+    output.write(|path| write_fit(path, &fit))?;
+
+    let summary = summary(&fit, console.elapsed());
+    if output.is_standard_output() {
+        console.note(summary);
+    } else if !console.is_quiet() {
+        console.result(format_args!("{summary}\n  wrote {}", output.path().display()))?;
+    }
+    Ok(verdict(&fit, console))
+}
+
+/// Fits under a progress bar, until done or interrupted.
+pub fn fit_in_view(
+    data: &Data,
+    settings: &FitSettings,
+    interrupt: &Interrupt,
+    console: &Console,
+) -> spinfit::Result<Fit> {
+    let mut activity = console.activity("fitting");
+    ising::fit_with(data, settings, |progress| {
+        activity.show(progress);
+        interrupt.flow()
+    })
+}
+
+pub fn summary(fit: &Fit, time: Duration) -> String {
+    let certificate = match fit.certificate {
+        None => "no certificate".into(),
+        Some(found) if found.samples == 0 => format!("largest residual {:.1e}", found.residual),
+        Some(found) => format!(
+            "largest residual {:.2}, and under {:.2} with 99% confidence (tolerance {})",
+            found.residual, found.upper_bound, fit.settings.tolerance
+        ),
+    };
+    format!(
+        "{} after {:.2} s by {}\n  {} among {} at lambda {}\n  {certificate}",
+        if fit.converged() { "converged" } else { "NOT converged" },
+        time.as_secs_f64(),
+        fit.engine,
+        counted(fit.model.edges().len(), "edge"),
+        counted(fit.model.variables(), "variable"),
+        fit.settings.lambda,
+    )
+}
+
+/// Warns of a fit that fell short, and gives the exit status.
+pub fn verdict(fit: &Fit, console: &Console) -> Exit {
+    let Some(advice) = fit.advice() else { return Exit::Success };
+    console.warn(format_args!("not converged: {advice}"));
+    Exit::FellShort
+}

@@ -1,0 +1,52 @@
+//! The `spinfit` command: arguments, progress and signals around the library.
+
+mod arguments;
+mod console;
+mod demo;
+mod exit;
+mod fit;
+mod interrupt;
+mod sample;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use console::Console;
+use exit::Exit;
+
+/// Sparse Ising models by L1-penalised maximum likelihood, with a certificate of accuracy.
+#[derive(Parser)]
+#[command(version, after_help = exit::HELP)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print no progress and no summaries. Warnings and errors still show
+    #[arg(short, long, global = true, display_order = 100)]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fit a model to a table of binary data
+    Fit(Box<fit::Arguments>),
+    /// Draw rows from a model
+    Sample(sample::Arguments),
+    /// Draw data from a known model of 1,000 spins, and fit it
+    Demo(demo::Arguments),
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, quiet } = Arguments::parse();
+    let console = Console::start(quiet);
+    let outcome = match command {
+        Command::Fit(arguments) => fit::run(*arguments, &console),
+        Command::Sample(arguments) => sample::run(&arguments, &console),
+        Command::Demo(arguments) => demo::run(&arguments, &console),
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        console.error(&error);
+        Exit::of(&error)
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,0 +1,101 @@
+//! `spinfit sample`
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use spinfit::Error;
+use spinfit::files::{read_model, write_rows};
+use spinfit::ising::{Mixing, Sample, SampleSettings};
+
+use crate::arguments::{Output, Running};
+use crate::console::{Console, counted};
+use crate::exit::Exit;
+use crate::interrupt::Interrupt;
+
+#[derive(clap::Args)]
+#[command(mut_arg("output", |output| output.help(
+    "The .npy or .csv file to write, or - for CSV on standard output"
+)))]
+pub struct Arguments {
+    /// A model file. It needs only `fields` and `edges`
+    model: PathBuf,
+    /// The number of rows to draw
+    #[arg(short = 'n', long)]
+    rows: usize,
+    #[command(flatten)]
+    output: Output,
+    /// Independent chains, rounded up to a multiple of 512 [default: enough for the back end]
+    #[arg(long, value_name = "C")]
+    chains: Option<usize>,
+    /// Sweeps before the first row [default: until chains forget their starts]
+    #[arg(long, value_name = "SWEEPS")]
+    burn_in: Option<usize>,
+    /// Sweeps between the rows of one chain [default: half the time that chains take to forget]
+    #[arg(long, value_name = "SWEEPS")]
+    thin: Option<usize>,
+    #[command(flatten)]
+    running: Running,
+}
+
+pub fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<Exit> {
+    let Arguments { model, output, running, .. } = arguments;
+    let settings = SampleSettings {
+        chains: arguments.chains,
+        burn_in: arguments.burn_in,
+        thin: arguments.thin,
+        seed: running.seed,
+        backend: running.backend()?,
+        threads: running.threads,
+    };
+    output.check(&[model])?;
+    check_extension(output)?;
+    let model = read_model(model)?;
+
+    let mut activity = console.activity("sampling");
+    let sample = model.sample_with(arguments.rows, &settings, |progress| {
+        activity.show(progress);
+        ControlFlow::Continue(())
+    })?;
+    drop(activity);
+    // A signal in the middle of a large file would leave its temporary copy behind.
+    Interrupt::catch()?;
+    output.write(|path| write_rows(path, &sample.data))?;
+
+    console.note(summary(&sample, console));
+    if sample.mixing == Mixing::Unmixed {
+        console.warn(format_args!(
+            "the chains had not mixed after {}, so the rows may not follow the model; try a longer \
+             --burn-in",
+            counted(sample.burn_in, "sweep")
+        ));
+        return Ok(Exit::FellShort);
+    }
+    Ok(Exit::Success)
+}
+
+/// [`write_rows`] would refuse the same names, but only once the work was done.
+fn check_extension(output: &Output) -> spinfit::Result<()> {
+    let extension = output.path().extension().map(|found| found.to_ascii_lowercase());
+    if extension.is_none_or(|found| found == "npy" || found == "csv") {
+        return Ok(());
+    }
+    Err(Error::Input(format!("{} must end in .npy or .csv", output.path().display())))
+}
+
+fn summary(sample: &Sample, console: &Console) -> String {
+    let modes = match sample.mixing {
+        Mixing::Weighed { modes, error } => {
+            format!("\n  {modes} separate modes, weighed by annealing to within {error:.3}")
+        }
+        _ => String::new(),
+    };
+    format!(
+        "drew {} of {} in {:.2} s\n  {}, {} of burn-in, {} between rows{modes}",
+        counted(sample.data.rows(), "row"),
+        counted(sample.data.variables(), "variable"),
+        console.elapsed().as_secs_f64(),
+        counted(sample.chains, "chain"),
+        counted(sample.burn_in, "sweep"),
+        sample.thin,
+    )
+}
