@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
+use same_file::{Handle, is_same_file};
 
 use crate::error::{Error, Result, require};
 
@@ -56,7 +57,16 @@ pub(crate) fn write_atomically(
     };
     target(path)
         .and_then(|target| match target {
-            Target::Stream => fill(&mut File::options().append(true).open(path)?),
+            Target::Stream => {
+                let mut stream = Handle::from_file(File::options().append(true).open(path)?)?;
+                // Reopened, a redirected standard output has its own offset, and later writes
+                // through the original would land on top of ours.
+                if Handle::stdout().is_ok_and(|stdout| stdout == stream) {
+                    fill(&mut io::stdout().lock())
+                } else {
+                    fill(stream.as_file_mut())
+                }
+            }
             Target::File(path) => {
                 let mut file = AtomicWriteFile::open(path)?;
                 fill(&mut file)?;
@@ -84,7 +94,7 @@ pub fn check_writable(output: impl AsRef<Path>, inputs: &[impl AsRef<Path>]) -> 
     // Comparing opens both files, which would disturb a pipe.
     for input in inputs.filter(|input| input.is_file()) {
         require!(
-            !same_file::is_same_file(input, &file).unwrap_or(false),
+            !is_same_file(input, &file).unwrap_or(false),
             "the output {} would overwrite the input {}; choose another output",
             output.display(),
             input.display()
