@@ -1,6 +1,6 @@
 //! Vectors that live on a back end, and the one proximal step that moves them.
 
-use super::penalty::Separable;
+use super::penalty::{Penalty, Separable};
 use crate::Result;
 
 /// A back end's memory. Cloning shares it.
@@ -29,6 +29,14 @@ pub struct State {
 impl State {
     pub fn at(point: Vec<f64>) -> Self {
         Self { subgradient: vec![0.0; point.len()], point }
+    }
+
+    /// `prox(x + steps u)`. For one state that is `x`; for an average it restores the exact zeros.
+    pub fn settled(&self, penalty: &impl Penalty, steps: &[f64]) -> Vec<f64> {
+        let terms = self.point.iter().zip(&self.subgradient).zip(steps);
+        let mut point: Vec<_> = terms.map(|((x, u), step)| x + step * u).collect();
+        penalty.prox(&mut point, steps);
+        point
     }
 }
 

@@ -1,6 +1,6 @@
 //! Optimisers that know no model.
 
-pub(crate) mod proximal;
+pub mod proximal;
 pub mod smooth;
 pub(crate) mod watch;
 

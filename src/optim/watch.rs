@@ -16,6 +16,8 @@ pub enum Status {
     Converged,
     /// The time limit came first.
     OutOfTime,
+    /// The iterations ran out.
+    IterationLimit,
     /// The progress callback asked to stop.
     Cancelled,
     /// More work had stopped improving the answer.
@@ -76,6 +78,7 @@ pub(crate) type Callback<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + Send + 
 /// Carries a run's counts to its callback, and stops the run when told to or when time is up.
 pub(crate) struct Watch<'a> {
     pub progress: Progress,
+    pub max_iterations: u64,
     started: Instant,
     max_time: Option<Duration>,
     callback: Box<Callback<'a>>,
@@ -88,6 +91,7 @@ impl<'a> Watch<'a> {
     ) -> Self {
         Self {
             progress: Progress::default(),
+            max_iterations: u64::MAX,
             started: Instant::now(),
             max_time,
             callback: Box::new(callback),

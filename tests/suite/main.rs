@@ -1,3 +1,5 @@
 //! Tests through the public interface, in one binary so that they link once.
+mod guarantee;
+mod proximal;
 mod reading;
 mod smooth;

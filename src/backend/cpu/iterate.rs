@@ -45,6 +45,21 @@ impl<P: Penalty> HostIterate<P> {
         }
     }
 
+    pub fn rates(&self) -> &[f64] {
+        &self.rates
+    }
+
+    /// Changes the metric, and keeps the momentum and the average.
+    pub fn set_rates(&mut self, rates: impl Iterator<Item = f64>) {
+        self.rates.iter_mut().zip(rates).for_each(|(slot, rate)| *slot = rate);
+        self.prox_steps.0 = 0.0;
+    }
+
+    /// The current state and the average, without a copy.
+    pub fn states(&self) -> (&State, &State) {
+        (&self.current, &self.average)
+    }
+
     /// Leaves `z` in both `proposal` and `subgradient`.
     #[inline(always)]
     fn propose(&mut self, &Move { step, prox_step, limit, .. }: &Move) {

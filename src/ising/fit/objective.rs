@@ -47,10 +47,8 @@ impl Term {
 }
 
 pub fn penalty(terms: &[Term]) -> Separable {
-    Separable {
-        l1: terms.iter().map(|term| term.l1).collect(),
-        ridge: terms.iter().map(|term| term.ridge).collect(),
-    }
+    let (l1, ridge) = terms.iter().map(|term| (term.l1, term.ridge)).unzip();
+    Separable::weighted(l1, ridge)
 }
 
 pub struct Objective<'a> {

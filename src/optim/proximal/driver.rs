@@ -4,9 +4,9 @@
 //! [`Problem`] estimates gradients, may change its coordinates between rounds, and alone says when
 //! the answer is good enough.
 
-use crate::Result;
 use crate::backend::space::{Iterate, Motion, Move};
 use crate::optim::watch::{Halt, Haltable, Stage, Status, Watch};
+use crate::{Error, Result};
 
 /// A stretch of steps in fixed coordinates, whose answer is their average.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,6 +44,13 @@ pub struct Shortfall {
     pub iterations: usize,
 }
 
+/// What a problem measured of its Hessian, in the iterate's metric.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Curvature {
+    /// The largest eigenvalue.
+    pub largest: f64,
+}
+
 pub trait Problem {
     type Iterate: Iterate;
 
@@ -52,8 +59,22 @@ pub trait Problem {
     /// May replace the iterate, to change the working set or the metric.
     fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<()>;
 
+    /// The curvature, if `begin_round` has just measured it.
+    fn curvature(&self) -> Option<Curvature> {
+        None
+    }
+
     /// Fills in the iterate's gradient from about `batch` samples.
     fn estimate_gradient(&mut self, batch: usize) -> Result<()>;
+
+    /// Whether a step this long, down that gradient, meets more curvature than it is safe for.
+    fn overshoots(&mut self, _step: f64) -> Result<bool> {
+        Err(Error::Input("this model does not support backtracking".into()))
+    }
+
+    fn after_step(&mut self, _watch: &mut Watch) -> Haltable<()> {
+        Ok(())
+    }
 
     /// Takes the round's answer, and returns its drift: how far it is from the answer before, in
     /// multiples of the error that is tolerated. Halving the variance of a noisy answer halves its drift.
@@ -76,11 +97,18 @@ pub enum Reaction {
 pub trait Plan {
     fn round(&self) -> Round;
 
+    fn calibrate(&mut self, _curvature: Curvature) {}
+
     /// How many steps may be queued before their motion is read.
     fn burst(&self) -> usize;
 
     /// The batch and the scalars of the round's step number `index`.
     fn step(&mut self, index: usize) -> (usize, Move);
+
+    /// May shorten the step, now that its gradient is known.
+    fn backtrack(&mut self, _scalars: &mut Move, _problem: &mut impl Problem) -> Result<()> {
+        Ok(())
+    }
 
     /// Learns from the motion of the last `steps` steps.
     fn observe(&mut self, motion: Motion, steps: usize) -> Reaction;
@@ -114,6 +142,9 @@ fn run_round(problem: &mut impl Problem, plan: &mut impl Plan, watch: &mut Watch
     let round = plan.round();
     (watch.progress.stage, watch.progress.fraction) = (Stage::Optimising, plan.fraction());
     problem.begin_round(&round, watch)?;
+    if let Some(curvature) = problem.curvature() {
+        plan.calibrate(curvature);
+    }
     take_steps(problem, plan, &round, watch)?;
     let drift = problem.end_round(&round, watch)?;
     log::debug!("{round:?} drifted {drift:.3} at {:.3?}", watch.progress.elapsed);
@@ -143,11 +174,16 @@ fn take_steps(
     while done < round.iterations {
         let steps = plan.burst().min(round.iterations - done);
         for index in done..done + steps {
-            let (batch, scalars) = plan.step(index);
+            if watch.progress.iterations >= watch.max_iterations {
+                return Err(Halt::Stopped(Status::IterationLimit));
+            }
+            let (batch, mut scalars) = plan.step(index);
             problem.estimate_gradient(batch)?;
+            plan.backtrack(&mut scalars, problem)?;
             problem.iterate().step(&scalars)?;
             watch.progress.iterations += 1;
             watch.tick(batch)?;
+            problem.after_step(watch)?;
         }
         done += steps;
         match plan.observe(problem.iterate().motion()?, steps) {
