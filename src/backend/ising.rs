@@ -192,8 +192,9 @@ pub trait Chains<K: IsingKernels> {
     /// Redraws every site from its conditional law, `sweeps` times over.
     fn sweep(&mut self, sweeps: usize) -> Result<()>;
 
-    /// Redraws each cluster in turn between its state and its mirror image, by their weights.
-    fn flip_clusters(&mut self) -> Result<()>;
+    /// Redraws each cluster in turn between its state and its mirror image, by their weights, in a
+    /// random `share` of the chains.
+    fn flip_clusters(&mut self, share: f32) -> Result<()>;
 
     /// Writes each feature's mean over the chains, less its target, to `gradient`.
     fn gradient(&mut self, targets: &K::Vector, gradient: &mut K::Vector) -> Result<()>;

@@ -164,14 +164,20 @@ impl Chains<Cpu> for CpuChains {
         Ok(())
     }
 
-    fn flip_clusters(&mut self) -> Result<()> {
+    fn flip_clusters(&mut self, share: f32) -> Result<()> {
         if self.boundaries.len() < self.clusters.len() {
             self.build_boundaries();
         }
         let task = items_per_task(self.boundaries.iter().map(Products::cost).sum());
         self.blocks.par_iter_mut().with_min_len(task).for_each(|block| {
             for (cluster, boundary) in self.clusters.iter().zip(&self.boundaries) {
-                boundary.flip(self.cpu.level, &cluster.sites, &mut block.spins, &mut block.seeds);
+                boundary.flip(
+                    self.cpu.level,
+                    &cluster.sites,
+                    share,
+                    &mut block.spins,
+                    &mut block.seeds,
+                );
             }
         });
         Ok(())

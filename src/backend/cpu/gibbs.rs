@@ -9,7 +9,9 @@ use fearless_simd::{Level, Simd, dispatch, f32x16, prelude::*, u32x16};
 use rayon::prelude::*;
 
 use super::items_per_task;
-use super::lanes::{Generators, MAX_EXPONENT, Seeds, Table, exp2, load, look_up, signed_sums};
+use super::lanes::{
+    Generators, Half, MAX_EXPONENT, Seeds, Table, exp2, load, look_up, signed_sums,
+};
 use crate::backend::bits::Line;
 use crate::backend::ising::Features;
 
@@ -87,23 +89,11 @@ impl Conditionals {
                 for (rule, site) in segment.rules.iter().zip(segment.first_site..) {
                     let end = rule.end as usize;
                     let (quads, tables) = (&segment.quads[start..end], &segment.tables[start..end]);
-                    let even = redraw::<S, false>(
-                        simd,
-                        quads,
-                        tables,
-                        rule.squarings,
-                        spins,
-                        &mut generators,
-                    );
-                    let odd = redraw::<S, true>(
-                        simd,
-                        quads,
-                        tables,
-                        rule.squarings,
-                        spins,
-                        &mut generators,
-                    );
-                    spins[site] = Line((even | odd).to_array());
+                    let odds = [
+                        odds::<S, false>(simd, quads, tables, rule.squarings, spins),
+                        odds::<S, true>(simd, quads, tables, rule.squarings, spins),
+                    ];
+                    spins[site] = Line(generators.draw(simd, &odds).to_array());
                     start = end;
                 }
             }
@@ -112,15 +102,15 @@ impl Conditionals {
     }
 }
 
+/// The odds against +1 at one site.
 #[inline(always)]
-fn redraw<S: Simd, const ODD: bool>(
+fn odds<S: Simd, const ODD: bool>(
     simd: S,
     quads: &[[u32; 4]],
     tables: &[Table],
     squarings: u32,
     spins: &[Line],
-    generators: &mut Generators<S>,
-) -> u32x16<S> {
+) -> Half<S> {
     #[inline(always)]
     fn lines<S: Simd>(simd: S, spins: &[Line], &[a, b, c, d]: &[u32; 4]) -> [u32x16<S>; 4] {
         let [a, b, c, d] =
@@ -139,7 +129,7 @@ fn redraw<S: Simd, const ODD: bool>(
             *root *= *root;
         }
     }
-    generators.draw::<ODD>(simd, &odds)
+    odds
 }
 
 impl Segment {

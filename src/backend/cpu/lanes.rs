@@ -168,18 +168,26 @@ impl<S: Simd> Generators<S> {
     }
 
     /// Sets each chain's bit with probability `1 / (1 + odds)`, to within 2^-23. Odds may be 0 or infinite.
+    ///
+    /// Two chains share each random word, one from either end, so they are independent to 16 bits.
     #[inline(always)]
-    pub fn draw<const ODD: bool>(&mut self, simd: S, odds_against: &Half<S>) -> u32x16<S> {
-        const SIGN: u32 = 1 << 31;
-        const ONE: u32 = 0x3f80_0000;
-        let mut bits = u32x16::splat(simd, 0);
-        for odds in odds_against {
-            // 1 + u, with u an odd multiple of 2^-23: strictly between 0 and 1.
-            let uniform: f32x16<S> = ((self.next() >> 9) | (ONE | 1)).bitcast();
-            // Negative exactly when u (1 + odds) < 1.
-            let excess = (uniform - 1.0).mul_add(*odds, uniform - 2.0);
-            bits = (bits >> 2) | (excess.bitcast::<u32x16<S>>() & SIGN);
+    pub fn draw(&mut self, simd: S, odds_against: &[Half<S>; 2]) -> u32x16<S> {
+        /// The float 2. Its one bit is set in exactly the positive floats from 2 up.
+        const TWO: u32 = 1 << 30;
+        const FRACTION: u32 = (1 << 23) - 1;
+        let mut clear = [u32x16::splat(simd, 0); 2];
+        // Hiding the length keeps this a loop. Unrolled, it spills registers and runs at half the speed.
+        let [even, odd] = std::hint::black_box([&odds_against[0][..], &odds_against[1][..]]);
+        for (even, odd) in even.iter().zip(odd) {
+            let word = self.next();
+            for (clear, (odds, turn)) in clear.iter_mut().zip([(even, 9), (odd, 25)]) {
+                let bits = (((word >> turn) | (word << (32 - turn))) & (FRACTION - 1)) | (TWO | 1);
+                // Twice a uniform number that is strictly between 0 and 1.
+                let uniform = bits.bitcast::<f32x16<S>>() - 2.0;
+                *clear =
+                    (*clear >> 2) | (uniform.mul_add(*odds, uniform).bitcast::<u32x16<S>>() & TWO);
+            }
         }
-        if ODD { bits } else { bits >> 1 }
+        !(clear[0] | (clear[1] << 1))
     }
 }

@@ -45,33 +45,28 @@ impl Products {
     }
 
     /// Redraws `cluster` between its state and its mirror image, which negates exactly these products.
-    pub fn flip(&self, level: Level, cluster: &[u32], spins: &mut [Line], seeds: &mut Seeds) {
+    pub fn flip(
+        &self,
+        level: Level,
+        cluster: &[u32],
+        share: f32,
+        spins: &mut [Line],
+        seeds: &mut Seeds,
+    ) {
         dispatch!(level, simd => {
             let mut generators = Generators::load(simd, seeds);
-            let stays = self.stays::<_, false>(simd, spins, &mut generators) | self.stays::<_, true>(simd, spins, &mut generators);
+            let mut odds = [self.sums::<_, false>(simd, spins), self.sums::<_, true>(simd, spins)];
+            for sum in odds.as_flattened_mut() {
+                let exponent = (*sum * -LOG2_ODDS_PER_FIELD as f32).max(-MAX_EXPONENT).min(MAX_EXPONENT);
+                *sum = (exp2(simd, exponent) + (1.0 - share)) * share.recip();
+            }
+            let flips = generators.draw(simd, &odds);
             for &site in cluster {
                 let line = &mut spins[site as usize];
-                *line = Line((load(simd, line) ^ !stays).to_array());
+                *line = Line((load(simd, line) ^ flips).to_array());
             }
             *seeds = generators.store();
         });
-    }
-
-    #[inline(always)]
-    fn stays<S: Simd, const ODD: bool>(
-        &self,
-        simd: S,
-        spins: &[Line],
-        generators: &mut Generators<S>,
-    ) -> u32x16<S> {
-        let mut odds = self.sums::<S, ODD>(simd, spins);
-        for sum in &mut odds {
-            *sum = exp2(
-                simd,
-                (*sum * LOG2_ODDS_PER_FIELD as f32).max(-MAX_EXPONENT).min(MAX_EXPONENT),
-            );
-        }
-        generators.draw::<ODD>(simd, &odds)
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::counts::count_both;
 use super::lanes::load;
 use super::tally::GROUP_LINES;
-use crate::backend::bits::{BitMatrix, Line};
+use crate::backend::bits::BitMatrix;
 use crate::backend::ising::{Finding, GROUPS, Scan};
 
 /// A tile is `SIDE` by `SIDE` sites, so its pairs fill the lanes of one vector.
@@ -158,17 +158,24 @@ fn count_tile<S: Simd>(
     stride: usize,
 ) -> [u32x16<S>; SIDE * SIDE] {
     let length = bits.lines_per_column();
-    let mut columns: [[&[Line]; SIDE]; 2] = Default::default();
-    for (column, &site) in columns.as_flattened_mut().iter_mut().zip(tile.as_flattened()) {
-        *column = &bits.column(site)[..length];
-    }
+    let column = |side: usize, k: usize| &bits.column(tile[side][k])[..length];
+    let first = [column(0, 0), column(0, 1), column(0, 2), column(0, 3)];
+    let second = [column(1, 0), column(1, 1), column(1, 2), column(1, 3)];
     let mut counts = [u32x16::splat(simd, 0); SIDE * SIDE];
     let mut line = start;
     while line < length {
-        for (lane, count) in counts.iter_mut().enumerate() {
-            *count += (load(simd, &columns[0][lane / SIDE][line])
-                & load(simd, &columns[1][lane % SIDE][line]))
-            .count_ones();
+        let [a, b, c, d] = second;
+        let across = [
+            load(simd, &a[line]),
+            load(simd, &b[line]),
+            load(simd, &c[line]),
+            load(simd, &d[line]),
+        ];
+        for row in 0..SIDE {
+            let down = load(simd, &first[row][line]);
+            for k in 0..SIDE {
+                counts[row * SIDE + k] += (down & across[k]).count_ones();
+            }
         }
         line += stride;
     }

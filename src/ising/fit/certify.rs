@@ -27,7 +27,11 @@ const SCREEN_SNAPSHOTS: usize = 128;
 /// The most pairs that are counted, at about 350 bytes each.
 const MOST_WATCHED: usize = 1 << 22;
 /// A fit with fewer samples than this share of its certificate's is too noisy to pass it cheaply.
-const LEAST_FIT_SHARE: f64 = 1.0 / 16.0;
+const LEAST_FIT_SHARE: f64 = 0.25;
+/// The share that the next fit is then given.
+const FIT_SHARE: f64 = 0.7;
+/// The next look is planned for when the upper bound should be this share of its limit.
+const AIM: f64 = 0.92;
 /// The share of the tolerance that a mode outside the samples may account for.
 const HIDDEN_SHARE: f64 = 0.5;
 
@@ -56,7 +60,7 @@ impl<'a, K: IsingKernels> Certifier<'a, K> {
         Self { kernels, objective, survey, looks: 0, certificate: None, obstacle: None }
     }
 
-    /// The verdict on `model`, the answer of `round`, and the pairs outside it that are beyond their penalty.
+    /// The verdict on `model`, the answer of `round`.
     pub fn certify(
         &mut self,
         model: &Centred,
@@ -64,7 +68,7 @@ impl<'a, K: IsingKernels> Certifier<'a, K> {
         round: &Round,
         rng: &mut Rng,
         watch: &mut Watch,
-    ) -> Haltable<(Verdict, Vec<Finding>)> {
+    ) -> Haltable<Verdict> {
         match self.equilibrate(model, spins, rng, watch)? {
             Ok(equilibrium) => {
                 self.obstacle = None;
@@ -78,10 +82,7 @@ impl<'a, K: IsingKernels> Certifier<'a, K> {
                     samples: 4.0 * round.samples(),
                     iterations: 0,
                 };
-                Ok((
-                    if is_back { Verdict::Hopeless } else { Verdict::Short(shortfall) },
-                    Vec::new(),
-                ))
+                Ok(if is_back { Verdict::Hopeless } else { Verdict::Short(shortfall) })
             }
         }
     }
@@ -203,7 +204,7 @@ impl<'a, K: IsingKernels> Certifier<'a, K> {
         round: &Round,
         rng: &mut Rng,
         watch: &mut Watch,
-    ) -> Haltable<(Verdict, Vec<Finding>)> {
+    ) -> Haltable<Verdict> {
         let Equilibrium { spins, clusters, mixing_sweeps, mut sample, mut shape } = equilibrium;
         let (objective, tolerance) = (self.objective, self.objective.settings.tolerance);
         let capacity = shape.rows();
@@ -222,32 +223,35 @@ impl<'a, K: IsingKernels> Certifier<'a, K> {
 
         let mut tally = self.kernels.tally(&watched.features)?;
         tally.add(&sample, rows)?;
-        let mut sampler = None;
+        let (mut sampler, mut first_needed) = (None, None);
         loop {
             let estimates = tally.estimates()?;
             let samples = (rows * shape.thin) as f64;
-            let (mut certificate, widest) = watched.assess(&estimates, confidence);
+            let mut certificate = watched.assess(&estimates, confidence);
             (certificate.samples, certificate.mixing_sweeps) =
                 (samples as u64, mixing_sweeps as u64);
             if (watched.features.len() as f64) < objective.coordinates() {
                 certificate.upper_bound = certificate.upper_bound.max(tolerance);
             }
-            log::debug!("{certificate:?}, widest {widest:.3} at {:.3?}", watch.progress.elapsed);
+            log::debug!("{certificate:?} at {:.3?}", watch.progress.elapsed);
             self.certificate = is_complete.then_some(certificate);
-            if is_complete && certificate.meets(tolerance) {
-                return Ok((Verdict::Converged, Vec::new()));
+            // A residual that is plainly there is worth another round, even if the tolerance would allow it.
+            let is_off = !is_complete || certificate.lower_bound > tolerance / 2.0;
+            if !is_off && certificate.meets(tolerance) {
+                return Ok(Verdict::Converged);
             }
 
-            // Half-widths near the tolerance leave the other half of the band to the estimates.
-            let needed = samples * (widest / tolerance).powi(2);
-            let is_off = certificate.lower_bound > tolerance / 2.0 || !widest.is_finite();
-            if !is_complete || is_off || round.samples() < LEAST_FIT_SHARE * needed {
+            // Near the optimum the upper bound is all noise, and falls as the root of the samples.
+            let needed = samples * (certificate.upper_bound / (AIM * 2.0 * tolerance)).powi(2);
+            let first_needed = *first_needed.get_or_insert(needed);
+
+            if is_off || round.samples() < LEAST_FIT_SHARE * first_needed {
                 let shortfall = Shortfall {
                     distance: certificate.residual / tolerance,
-                    samples: 4.0 * LEAST_FIT_SHARE * needed,
+                    samples: FIT_SHARE * needed.min(first_needed * 1.5),
                     iterations: mixing_sweeps / 2,
                 };
-                return Ok((Verdict::Short(shortfall), watched.violators(&estimates)));
+                return Ok(Verdict::Short(shortfall));
             }
 
             let more = (needed - samples).clamp(0.3 * samples, 7.0 * samples);
@@ -308,30 +312,18 @@ impl Watched {
         }
     }
 
-    /// The certificate, and the widest half-width in units among the intervals that are not yet low enough.
-    fn assess(&self, estimates: &[Estimate], confidence: Confidence) -> (Certificate, f64) {
-        let (mut certificate, mut widest) = (Certificate::default(), 0.0_f64);
+    fn assess(&self, estimates: &[Estimate], confidence: Confidence) -> Certificate {
+        let mut certificate = Certificate::default();
         for ((term, &parameter), &estimate) in
             self.terms.iter().zip(&self.parameters).zip(estimates)
         {
-            let half_width = confidence.half_width(term, estimate);
-            certificate.include(term, parameter, estimate.mean, half_width);
-            let room = (term.l1 - (estimate.mean - term.target).abs()).max(0.0)
-                * f64::from(parameter == 0.0);
-            widest = widest.max(half_width / (term.unit + 2.0 * room));
+            certificate.include(
+                term,
+                parameter,
+                estimate.mean,
+                confidence.half_width(term, estimate),
+            );
         }
-        (certificate, widest)
-    }
-
-    fn violators(&self, estimates: &[Estimate]) -> Vec<Finding> {
-        let pairs = self.features.pairs.iter().zip(self.features.sites()..);
-        let violator = |(&pair, index): (_, usize)| {
-            let (term, estimate) = (&self.terms[index], estimates[index]);
-            let gradient = estimate.mean - term.target;
-            let is_beyond =
-                self.parameters[index] == 0.0 && gradient.abs() > term.l1 + estimate.error;
-            is_beyond.then_some(Finding { pair, gradient: gradient as f32 })
-        };
-        pairs.filter_map(violator).collect()
+        certificate
     }
 }

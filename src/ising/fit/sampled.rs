@@ -29,9 +29,8 @@ const ADMISSIONS_PER_SITE: usize = 40;
 /// A survey's sample is large enough to know a typical gradient to this share of its penalty.
 const SURVEY_NOISE: f64 = 0.12;
 const SURVEY_CELLS: usize = 1 << 30;
-/// Standard errors from zero at which an edge enters a settling round, and at which it is kept after one.
-const ENTRY_ERRORS: f64 = 2.0;
-const KEEPING_ERRORS: f64 = 0.5;
+/// A pair enters a settling round straight from a survey if it is this many standard errors beyond its penalty.
+const ENTRY_ERRORS: f64 = 4.0;
 
 /// A low guess at the time that one core would take, made before anything is known of the graph.
 pub fn core_seconds(objective: &Objective) -> f64 {
@@ -65,7 +64,7 @@ pub fn fit<K: IsingKernels>(
         recording: None,
         cost_since_survey: 0.0,
         last_round: None,
-        violators: Vec::new(),
+
         average: state,
         mean: answer.clone(),
         answer,
@@ -130,72 +129,44 @@ struct Sampled<'a, K: IsingKernels> {
     mean: Centred,
     /// `mean` without the edges that noise could explain.
     answer: Centred,
-    /// Pairs outside the answer that its certificate found beyond their penalty.
-    violators: Vec<Finding>,
 }
 
 impl<K: IsingKernels> Sampled<'_, K> {
-    /// The pairs near their penalty in the last round, with the rows that measured them, if that is worth its cost.
-    fn survey(
-        &mut self,
-        is_last_chance: bool,
-        watch: &mut Watch,
-    ) -> Haltable<Option<(Vec<Finding>, f64)>> {
+    /// The pairs that were near their penalty in the last round.
+    fn survey(&mut self, watch: &mut Watch) -> Haltable<Vec<Finding>> {
+        self.cost_since_survey = 0.0;
         let sample =
             self.recording.as_ref().map(|recording| (&recording.sample, recording.shape.rows()));
-        let rows = sample.map_or(0, |(_, rows)| rows);
-        if sample.is_some()
-            && !is_last_chance
-            && self.survey.cost(rows) > 2.0 * self.cost_since_survey
-        {
-            return Ok(None);
-        }
-        self.cost_since_survey = 0.0;
         let most =
             ADMISSIONS_PER_SITE * self.objective.sites() + 2 * self.answer.features.pairs.len();
-        let findings =
-            self.survey.find(sample, Query { cut: NEAR, errors: 0.0, margin: 0.0, most }, watch)?;
-        Ok(Some((findings, rows as f64)))
+        self.survey.find(sample, Query { cut: NEAR, errors: 0.0, margin: 0.0, most }, watch)
+    }
+
+    fn recorded_rows(&self) -> usize {
+        self.recording.as_ref().map_or(0, |recording| recording.shape.rows())
     }
 
     fn explore(&mut self, batch: f64, watch: &mut Watch) -> Haltable<(WorkingSet, State)> {
-        let mut newcomers = std::mem::take(&mut self.violators);
-        newcomers.extend(self.survey(false, watch)?.map_or(Vec::new(), |(findings, _)| findings));
+        // After an exploring round the set already holds most near pairs, so a costly survey can wait.
+        let can_wait = self.last_round.is_some_and(|last| !last.settling)
+            && self.survey.cost(self.recorded_rows()) > 2.0 * self.cost_since_survey;
+        let newcomers = if can_wait { Vec::new() } else { self.survey(watch)? };
         let current = self.resident.iterate.current()?;
         let keep = |index| current.point[index] != 0.0 || self.set.is_near(&self.average, index);
         Ok(self.set.revise(self.objective, &current, keep, newcomers, batch))
     }
 
-    fn settle(
-        &mut self,
-        last: Round,
-        batch: f64,
-        watch: &mut Watch,
-    ) -> Haltable<(WorkingSet, State)> {
-        let mut newcomers = std::mem::take(&mut self.violators);
-        if !last.settling
-            && let Some((findings, rows)) = self.survey(true, watch)?
-        {
-            // The round knows its own pairs better than the survey does.
-            let is_clear = |finding: &Finding| {
-                let term = self.objective.pair_term(&finding.pair, 0.0);
-                f64::from(finding.gradient.abs())
-                    > term.l1 + 2.0 * ENTRY_ERRORS * (term.variance / rows).sqrt()
-            };
-            newcomers.extend(
-                findings
-                    .into_iter()
-                    .filter(|finding| !self.set.contains(&finding.pair) && is_clear(finding)),
-            );
-        }
+    fn settle(&mut self, batch: f64, watch: &mut Watch) -> Haltable<(WorkingSet, State)> {
+        let mut newcomers = self.survey(watch)?;
+        // The last round knows its own pairs better than the survey does.
+        newcomers.retain(|finding| {
+            let term = self.objective.pair_term(&finding.pair, 0.0);
+            let error = (term.variance / self.recorded_rows() as f64).sqrt();
+            !self.set.contains(&finding.pair)
+                && f64::from(finding.gradient.abs()) > term.l1 + ENTRY_ERRORS * error
+        });
         let keep = |index| {
-            self.set.is_significant(
-                &self.average,
-                last.prox_step,
-                last.samples(),
-                ENTRY_ERRORS,
-                index,
-            )
+            self.answer.coupling(&self.set.features.pairs[index - self.objective.sites()]) != 0.0
         };
         Ok(self.set.revise(self.objective, &self.average, keep, newcomers, batch))
     }
@@ -227,10 +198,9 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
     }
 
     fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<()> {
-        let (set, state) = match self.last_round.filter(|_| round.settling) {
-            Some(last) => self.settle(last, round.batch as f64, watch)?,
-            None => self.explore(round.batch as f64, watch)?,
-        };
+        let batch = round.batch as f64;
+        let (set, state) =
+            if round.settling { self.settle(batch, watch)? } else { self.explore(batch, watch)? };
         let clusters = slow_clusters(&self.answer, &self.spins)?;
         log::debug!(
             "{} pairs in the working set, {} clusters",
@@ -253,8 +223,7 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
     fn estimate_gradient(&mut self, _batch: usize) -> Result<()> {
         let Resident { iterate, targets, sampler } = &mut self.resident;
         let (point, gradient) = iterate.operands();
-        sampler.chains.set_parameters(point)?;
-        sampler.sweep(1)?;
+        sampler.follow(point)?;
         sampler.chains.gradient(targets, gradient)?;
 
         if let Some(Recording { sample, shape, taken, steps_until_next }) = &mut self.recording {
@@ -275,20 +244,8 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
         self.last_round = Some(*round);
         self.certifier.certificate = None;
 
-        let (features, errors) =
-            (&self.set.features, if round.settling { KEEPING_ERRORS } else { ENTRY_ERRORS });
-        let mut pruned = self.average.point.clone();
-        for (index, coupling) in pruned.iter_mut().enumerate() {
-            if !self.set.is_significant(
-                &self.average,
-                round.prox_step,
-                round.samples(),
-                errors,
-                index,
-            ) {
-                *coupling = 0.0;
-            }
-        }
+        let features = &self.set.features;
+        let pruned = self.set.prune(&self.average, round, self.objective.settings.tolerance);
         self.answer = Centred::sparse(features, &pruned);
         self.cost_since_survey += round.samples() * self.answer.features.sweep_cost();
 
@@ -300,9 +257,6 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
     }
 
     fn certify(&mut self, round: &Round, watch: &mut Watch) -> Haltable<Verdict> {
-        let (verdict, violators) =
-            self.certifier.certify(&self.answer, &self.spins, round, &mut self.rng, watch)?;
-        self.violators = violators;
-        Ok(verdict)
+        self.certifier.certify(&self.answer, &self.spins, round, &mut self.rng, watch)
     }
 }

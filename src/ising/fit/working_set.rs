@@ -5,9 +5,17 @@ use std::collections::BTreeMap;
 use super::objective::{Objective, Term};
 use crate::backend::ising::{Features, Finding, Pair};
 use crate::backend::space::State;
+use crate::optim::proximal::Round;
 
 /// A pair whose gradient is at least this share of its penalty is worth watching.
 pub const NEAR: f64 = 0.8;
+
+/// Standard errors from zero that an edge needs after an exploring round.
+const EXPLORED_ERRORS: f64 = 2.0;
+/// The same after a settling round. It is less, since no later round makes up for what is dropped.
+const SETTLED_ERRORS: f64 = 0.3;
+/// An edge in doubt is kept for now if dropping it could leave a residual above this share of the tolerance.
+const PRUNED_SHARE: f64 = 0.7;
 
 pub struct WorkingSet {
     pub features: Features,
@@ -67,22 +75,25 @@ impl WorkingSet {
         average.subgradient[index].abs() >= NEAR * self.terms[index].l1
     }
 
-    /// Whether a state averaged over `samples` samples puts a feature more than `errors` standard errors from zero.
-    ///
-    /// A mean of noisy iterates is seldom zero, so the test is on the prox of the mean argument,
-    /// which also knows how far inside its penalty the gradient stayed.
-    pub fn is_significant(
-        &self,
-        average: &State,
-        prox_step: f64,
-        samples: f64,
-        errors: f64,
-        index: usize,
-    ) -> bool {
-        let (term, rate) = (&self.terms[index], self.rates[index]);
-        let coupling = average.point[index];
-        let pull = average.subgradient[index] - term.ridge * coupling;
-        let beyond = (coupling + prox_step * rate * pull).abs() - prox_step * rate * term.l1;
-        term.l1 == 0.0 || beyond > errors * (rate / samples).sqrt()
+    /// The point of a round's average, with zeros where Monte Carlo error cannot tell a coupling from zero.
+    pub fn prune(&self, average: &State, round: &Round, tolerance: f64) -> Vec<f64> {
+        let prune = |(index, &coupling): (usize, &f64)| {
+            let (term, rate) = (&self.terms[index], self.rates[index]);
+            let error = (rate / round.samples()).sqrt();
+            let is_significant = if round.settling {
+                coupling.abs() > SETTLED_ERRORS * error
+            } else {
+                // A mean of noisy iterates is seldom zero. The prox of their mean argument also knows
+                // how far inside its penalty the gradient stayed.
+                let (reach, pull) =
+                    (round.prox_step * rate, average.subgradient[index] - term.ridge * coupling);
+                let beyond = (coupling + reach * pull).abs() - reach * term.l1;
+                let affordable =
+                    PRUNED_SHARE * tolerance * term.unit * rate - EXPLORED_ERRORS * error;
+                beyond > affordable.clamp(-error, EXPLORED_ERRORS * error)
+            };
+            if is_significant || term.l1 == 0.0 { coupling } else { 0.0 }
+        };
+        average.point.iter().enumerate().map(prune).collect()
     }
 }

@@ -4,6 +4,7 @@
 //! conditional law leaves the model invariant, so a poor choice costs time and never accuracy.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use crate::Result;
 use crate::backend::bits::BitMatrix;
@@ -17,13 +18,26 @@ const LEVELS: [f64; 4] = [0.9, 0.7, 0.4, 0.0];
 const LEAST_BINDING: f64 = 3.0;
 /// A mirror image rarer than this weighs nothing.
 const LEAST_FLIP_RATE: f64 = 1e-5;
+/// A set is slow if fewer than a quarter of chains turn it over in this many sweeps.
+const TRIAL_SWEEPS: usize = 32;
 
 /// The clusters worth flipping in chains that now stand at `spins`.
 pub fn slow_clusters(model: &Centred, spins: &BitMatrix) -> Result<Vec<Vec<u32>>> {
-    let cpu = Cpu::new();
+    let spins = spins.cycle_rows(spins.rows().min(8 * CHAIN_BLOCK));
+    let mut clusters = bound_sets(model, &spins);
+    for filter in [flippable, stubborn] {
+        if !clusters.is_empty() {
+            clusters = filter(model, &spins, clusters)?;
+        }
+    }
+    Ok(clusters)
+}
+
+/// Sets of sites that move together, at several strengths of correlation.
+fn bound_sets(model: &Centred, spins: &BitMatrix) -> Vec<Vec<u32>> {
     let means = spins.spin_means();
     let about_means = Features { centres: means.clone(), pairs: model.features.pairs.clone() };
-    let covariances = cpu.feature_means(&about_means, spins).split_off(model.sites());
+    let covariances = Cpu::new().feature_means(&about_means, spins).split_off(model.sites());
 
     let mut edges: Vec<_> = (model.edges().zip(covariances))
         .map(|((pair, coupling), covariance)| {
@@ -60,19 +74,47 @@ pub fn slow_clusters(model: &Centred, spins: &BitMatrix) -> Result<Vec<Vec<u32>>
         candidates.extend(members.into_iter().filter(|sites| !sites.is_empty()));
     }
 
-    let candidates: Vec<_> = candidates.into_iter().collect();
-    if candidates.is_empty() {
-        return Ok(candidates);
-    }
-    let mut chains = cpu.chains(
-        &model.features,
-        &candidates,
-        &spins.cycle_rows(spins.rows().min(8 * CHAIN_BLOCK)),
-        0,
-    )?;
+    candidates.into_iter().collect()
+}
+
+/// The candidates whose mirror images have some weight.
+fn flippable(
+    model: &Centred,
+    spins: &BitMatrix,
+    candidates: Vec<Vec<u32>>,
+) -> Result<Vec<Vec<u32>>> {
+    let mut chains = Cpu::new().chains(&model.features, &candidates, spins, 0)?;
     chains.set_parameters(&model.parameters)?;
     let rated = candidates.into_iter().zip(chains.flip_rates());
     Ok(rated.filter(|&(_, rate)| rate >= LEAST_FLIP_RATE).map(|(sites, _)| sites).collect())
+}
+
+/// The candidates that sweeps leave facing one way, whether they start as in `spins` or mirrored.
+fn stubborn(
+    model: &Centred,
+    spins: &BitMatrix,
+    mut candidates: Vec<Vec<u32>>,
+) -> Result<Vec<Vec<u32>>> {
+    let mut start = spins.cycle_rows(CHAIN_BLOCK);
+    for site in 0..model.sites() {
+        start.words_mut(site)[CHAIN_BLOCK / 64..].iter_mut().for_each(|word| *word = !*word);
+    }
+    let mut chains = Cpu::new().chains(&model.features, &[], &start, 0)?;
+    chains.set_parameters(&model.parameters)?;
+    chains.sweep(TRIAL_SWEEPS)?;
+    let end = chains.spins()?;
+    candidates.retain(|sites| {
+        let changes = |chain| {
+            sites
+                .iter()
+                .filter(|&&site| start.get(chain, site as usize) != end.get(chain, site as usize))
+                .count()
+        };
+        let turned =
+            |chains: Range<usize>| chains.filter(|&chain| 2 * changes(chain) > sites.len()).count();
+        turned(0..CHAIN_BLOCK / 2).max(turned(CHAIN_BLOCK / 2..CHAIN_BLOCK)) < CHAIN_BLOCK / 8
+    });
+    Ok(candidates)
 }
 
 /// Union-find over sites.

@@ -59,11 +59,20 @@ impl<K: IsingKernels> Sampler<K> {
     pub fn sweep(&mut self, mut sweeps: usize) -> Result<()> {
         while let Some(due) = self.sweeps_until_flip.filter(|&due| due <= sweeps) {
             self.chains.sweep(due)?;
-            self.chains.flip_clusters()?;
+            self.chains.flip_clusters(1.0)?;
             (sweeps, self.sweeps_until_flip) = (sweeps - due, Some(SWEEPS_PER_FLIP));
         }
         self.sweeps_until_flip = self.sweeps_until_flip.map(|due| due - sweeps);
         if sweeps > 0 { self.chains.sweep(sweeps) } else { Ok(()) }
+    }
+
+    /// One sweep under parameters that change each time. Flips come a few chains at a time, since all at
+    /// once they would answer the parameters late and hard, which makes a fit oscillate.
+    pub fn follow(&mut self, parameters: &K::Vector) -> Result<()> {
+        self.chains.set_parameters(parameters)?;
+        self.chains.sweep(1)?;
+        self.sweeps_until_flip
+            .map_or(Ok(()), |_| self.chains.flip_clusters(1.0 / SWEEPS_PER_FLIP as f32))
     }
 
     /// Sweeps, and reports to `watch` on the way.

@@ -25,16 +25,25 @@ const LONGEST_BURST: usize = 8;
 const BLOW_UP: f64 = 100.0;
 const MOST_RETREATS: usize = 40;
 
+/// With exact gradients, steps whose squared size has swollen this much since a restart are cut by this factor.
+const SWELLING: f64 = 9.0;
+const CUT: f64 = 0.6;
+const SLOW_GROWTH: f64 = 1.002;
+
 /// The noise ceiling in the first round. It falls as the square root of a round's length.
 const FIRST_CEILING: f64 = 0.5;
+/// The sum of a settling round's steps. It starts near the optimum, and longer steps would only bias its average.
+const SETTLING_REACH: f64 = 40.0;
 /// Sampled gradients may lag the point, and more momentum than this would turn that into oscillation.
 const MOST_SAMPLED_MOMENTUM: f64 = 0.6;
 const SAMPLED_PROX_STEP: f64 = 2.0;
 /// The share of a round that is left out of its average.
 const WARM_UP: f64 = 0.125;
 /// A settling round follows a drift below the first, and is certified if its own is below the second.
-const SETTLING_DRIFT: f64 = 2.5;
-const RIPE_DRIFT: f64 = 1.5;
+const SETTLING_DRIFT: f64 = 3.5;
+const RIPE_DRIFT: f64 = 2.2;
+/// The share of the samples that a failed certificate asked for which goes to exploring first.
+const EXPLORING_SHARE: f64 = 0.3;
 
 #[derive(Clone, Copy)]
 enum Gradients {
@@ -49,13 +58,18 @@ enum Gradients {
 pub struct Adaptive {
     gradients: Gradients,
     round: Round,
-    rounds: usize,
+    first_round: Round,
+    /// What the last failed certificate asked for.
+    needed: Shortfall,
     steps: usize,
     step: f64,
     /// Steps since momentum last restarted.
     run: usize,
     /// The largest recent squared size of a step, slowly forgotten. `None` at the start of a round.
     usual_size: Option<f64>,
+    /// With exact gradients: the least squared size since momentum restarted, and the step's growth.
+    least_size: f64,
+    growth: f64,
     retreats: usize,
     drifts: Trend,
     distances: Trend,
@@ -73,19 +87,23 @@ impl Adaptive {
     }
 
     fn new(gradients: Gradients, batch: usize, trend: Trend) -> Self {
+        let round = Round {
+            iterations: FIRST_ITERATIONS,
+            batch,
+            prox_step: SAMPLED_PROX_STEP,
+            settling: false,
+        };
         Self {
             gradients,
-            round: Round {
-                iterations: FIRST_ITERATIONS,
-                batch,
-                prox_step: SAMPLED_PROX_STEP,
-                settling: false,
-            },
-            rounds: 0,
+            round,
+            first_round: round,
+            needed: Shortfall::default(),
             steps: 0,
             step: FIRST_STEP,
             run: 0,
             usual_size: None,
+            least_size: f64::INFINITY,
+            growth: GAIN.exp(),
             retreats: 0,
             drifts: trend,
             distances: trend,
@@ -97,22 +115,35 @@ impl Adaptive {
             // Far beyond any stable step, so that a flat objective cannot make it overflow.
             Gradients::Exact => 1e6,
             Gradients::Sampled { .. } => {
-                FIRST_CEILING * (FIRST_ITERATIONS as f64 / self.round.iterations as f64).sqrt()
+                let iterations = self.round.iterations as f64;
+                let ceiling = FIRST_CEILING * (FIRST_ITERATIONS as f64 / iterations).sqrt();
+                if self.round.settling { ceiling.min(SETTLING_REACH / iterations) } else { ceiling }
             }
         }
     }
 
-    /// Doubles the samples in a round. Longer rounds let slow directions relax; larger batches cost less a sample.
-    fn double(&mut self, largest_batch: usize, fewest_iterations: usize) {
-        self.rounds += 1;
-        if self.rounds.is_multiple_of(3)
-            && self.round.batch < largest_batch
-            && self.round.iterations >= fewest_iterations
-        {
-            self.round.batch *= 2;
+    /// With exact gradients, a stable step neither reverses nor swells. After the first that does, growth is slow.
+    fn adapt_exact(&mut self, size: f64, correlation: f64) {
+        self.least_size = if self.run <= 1 { size } else { self.least_size.min(size) };
+        if correlation < 0.0 || size > SWELLING * self.least_size {
+            (self.step, self.run, self.growth) = (self.step * CUT, 0, SLOW_GROWTH);
         } else {
-            self.round.iterations *= 2;
+            self.step *= self.growth;
         }
+    }
+
+    /// Makes the next round at least twice as large, and as large as `needed`.
+    ///
+    /// Longer rounds let slow directions relax, and larger batches cost less a sample, so both grow.
+    fn enlarge(&mut self, largest_batch: usize, needed: Shortfall) {
+        let samples = needed.samples.max(2.0 * self.round.samples());
+        let doublings = (samples / self.first_round.samples()).log2().round() as u32;
+        let mut batch = largest_batch.min(self.first_round.batch << (doublings / 3).min(16));
+        while batch > self.first_round.batch && samples < (batch * needed.iterations) as f64 {
+            batch /= 2;
+        }
+        self.round.batch = batch;
+        self.round.iterations = needed.iterations.max((samples / batch as f64) as usize);
     }
 }
 
@@ -147,7 +178,11 @@ impl Plan for Adaptive {
                     step,
                     prox_step: self.round.prox_step,
                     limit,
-                    momentum: nesterov.min(MOST_SAMPLED_MOMENTUM).min(1.0 - step / self.ceiling()),
+                    momentum: if self.round.settling {
+                        0.0
+                    } else {
+                        nesterov.min(MOST_SAMPLED_MOMENTUM).min(1.0 - step / self.ceiling())
+                    },
                     average_weight: averaged.map_or(0.0, |count| 1.0 / (count + 1) as f64),
                 }
             }
@@ -173,9 +208,15 @@ impl Plan for Adaptive {
 
         let correlation =
             if size > 0.0 { (motion.persistence / motion.size).clamp(-1.0, 1.0) } else { 0.0 };
-        // The squared term cuts a step that is plainly unstable faster than it grew.
-        self.step *=
-            (GAIN * (correlation - RESTING_CORRELATION) - correlation.min(0.0).powi(2) / 2.0).exp();
+        match self.gradients {
+            Gradients::Exact => self.adapt_exact(size, correlation),
+            // The squared term cuts a step that is plainly unstable faster than it grew.
+            Gradients::Sampled { .. } => {
+                self.step *= (GAIN * (correlation - RESTING_CORRELATION)
+                    - correlation.min(0.0).powi(2) / 2.0)
+                    .exp()
+            }
+        }
         if motion.descent < 0.0 {
             self.run = 0;
         }
@@ -194,13 +235,18 @@ impl Plan for Adaptive {
         };
         (self.usual_size, self.retreats) = (None, 0);
         if let Gradients::Sampled { largest_batch, .. } = self.gradients {
-            let needed = shortfall.unwrap_or_default();
-            self.double(largest_batch, needed.iterations);
-            while self.round.samples() < needed.samples || self.round.iterations < needed.iterations
-            {
-                self.double(largest_batch, needed.iterations);
+            if let Some(shortfall) = shortfall {
+                // One more round explores, at a share of the effort, before the next settles.
+                self.needed = shortfall;
+                self.round.iterations = self.round.iterations.div_ceil(2);
             }
-            self.round.settling = drift <= SETTLING_DRIFT;
+            self.round.settling =
+                shortfall.is_none() && !self.round.settling && drift <= SETTLING_DRIFT;
+            let share = if self.round.settling { 1.0 } else { EXPLORING_SHARE };
+            self.enlarge(
+                largest_batch,
+                Shortfall { samples: share * self.needed.samples, ..self.needed },
+            );
         }
         stalled.then_some(Status::Stalled)
     }
