@@ -183,3 +183,32 @@ pub(crate) fn with_threads<T: Send>(
     pool.map_err(|cause| Error::Device(format!("cannot start {threads} threads: {cause}")))?
         .install(job)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::DeviceKind::{Discrete, Integrated, Software, Unknown};
+    use super::*;
+
+    #[test]
+    fn auto_takes_only_hardware_that_should_win() {
+        assert!(prefers_gpu(60.0, 16, || Some(Discrete)));
+        assert!(prefers_gpu(60.0, 2, || Some(Integrated)));
+        assert!(!prefers_gpu(60.0, 16, || Some(Integrated)));
+        for kind in [None, Some(Software), Some(Unknown)] {
+            assert!(!prefers_gpu(1e9, 1, || kind));
+        }
+    }
+
+    #[test]
+    fn a_short_job_never_looks_for_an_adapter() {
+        for (core_seconds, threads) in [(0.9, 1), (10.0, 16), (1e9, 128)] {
+            assert!(!prefers_gpu(core_seconds, threads, || panic!("a driver was loaded")));
+        }
+    }
+
+    #[test]
+    fn a_missing_adapter_is_an_error() {
+        let outcome = Engine::run(Backend::Adapter(devices().len()), 0.0, |_| Ok(()));
+        assert!(outcome.is_err_and(|error| error.to_string().contains("adapter")));
+    }
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use wgpu::{Adapter, DeviceType};
+use wgpu::{Adapter, DeviceType, InstanceFlags};
 
 use super::Gpu;
 use super::device::{Context, Request, lock};
@@ -12,7 +12,10 @@ use crate::{Error, Result};
 
 /// Best first. Some drivers crash if two instances are made at once, or if one is dropped at exit.
 static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
+    // By default a user's debug build would load the driver's slow validation layers too.
+    let flags = if cfg!(test) { InstanceFlags::VALIDATION } else { InstanceFlags::empty() };
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        flags: flags.with_env(),
         // Refuse a buffer while there is still room for the driver's own needs.
         memory_budget_thresholds: wgpu::MemoryBudgetThresholds {
             for_resource_creation: Some(95),

@@ -47,6 +47,11 @@ impl Kernel {
         Self { name, sources, entry: "main", workgroup: 256, constant: None }
     }
 
+    /// With another value of its constant.
+    pub fn with(self, value: usize) -> Self {
+        Self { constant: self.constant.map(|(name, _)| (name, value)), ..self }
+    }
+
     pub fn source(&self, features: Features) -> String {
         let constants = self.constant.into_iter().chain([("WORKGROUP", self.workgroup)]);
         let mut source: String =

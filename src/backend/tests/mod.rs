@@ -17,7 +17,8 @@ macro_rules! on_every_backend {
         #[test]
         #[cfg(feature = "gpu")]
         fn $setup() -> crate::Result<()> {
-            crate::backend::gpu::tests::$setup().iter().try_for_each(super::$check)
+            use crate::backend::gpu::tests;
+            tests::validated(tests::$setup(), super::$check)
         }
     )+};
 }

@@ -77,10 +77,10 @@ fn steps_follow_their_formulas(kernels: &impl IsingKernels) -> Result<()> {
     let bursts: [&[Move]; 3] = [&[PLAIN], &[lazy, lazy, Move { average_weight: 0.0, ..lazy }], &[]];
     for length in [1, 7, 257, 2001] {
         let rates: Vec<_> = (0..length).map(|_| rng.random_range(0.2..5.0)).collect();
-        let penalty = Separable {
-            l1: (0..length).map(|k| [0.0, 0.3, 0.8, f64::INFINITY][k % 4]).collect(),
-            ridge: (0..length).map(|k| [0.0, 0.0, 0.5][k % 3]).collect(),
-        };
+        let penalty = Separable::weighted(
+            (0..length).map(|k| [0.0, 0.3, 0.8, f64::INFINITY][k % 4]).collect(),
+            (0..length).map(|k| [0.0, 0.0, 0.5][k % 3]).collect(),
+        );
         let start =
             State { point: uniform(length, 1.0, rng), subgradient: uniform(length, 0.3, rng) };
         let mut iterate = kernels.iterate(&start, &rates, &penalty)?;
@@ -132,7 +132,7 @@ fn steps_follow_their_formulas(kernels: &impl IsingKernels) -> Result<()> {
 /// The limit and the threshold would each turn these into a harmless-looking number.
 fn what_is_not_finite_is_reported(kernels: &impl IsingKernels) -> Result<()> {
     const LENGTH: usize = 300;
-    let penalty = Separable { l1: vec![1e6; LENGTH], ridge: vec![0.0; LENGTH] };
+    let penalty = Separable::weighted(vec![1e6; LENGTH], vec![0.0; LENGTH]);
     let (rest, limited) = (State::at(vec![0.0; LENGTH]), Move { limit: 0.1, ..PLAIN });
     let mut iterate = kernels.iterate(&rest, &[1.0; LENGTH], &penalty)?;
     for bad in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {

@@ -16,6 +16,18 @@ use crate::Result;
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::{CHAIN_BLOCK, Features, Finding, IsingKernels, Pair, Scan};
 
+/// Every kernel here, in each form that differs in more than a size.
+#[cfg(test)]
+pub fn kernels() -> Vec<super::kernel::Kernel> {
+    let mut kernels = vec![terms::SET_TERMS, resident::RESIDENT, tally::TALLY];
+    kernels.extend([chains::COUNTS, chains::GRADIENT, chains::RECORD]);
+    kernels.extend([scan::COUNT_DATA, scan::COUNT_SAMPLE, scan::JUDGE]);
+    kernels.extend(
+        wide::PARTS.iter().flat_map(|&parts| [wide::FLIP.with(parts), wide::WEIGH.with(parts)]),
+    );
+    kernels
+}
+
 impl IsingKernels for Gpu {
     type Bits = bits::GpuBits;
     type Chains = chains::GpuChains;

@@ -81,12 +81,15 @@ impl Resident {
         if passes > spare_passes {
             return Ok(None);
         }
-        let (period, stride) =
-            (steps.len(), (spare_passes / passes).min(profile.patience.div_ceil(operations)));
+        // Fewer steps are better than fewer workgroups, which would leave part of the device idle.
+        let waves =
+            (spins[0].rows.len() * BLOCK_WORDS * RESIDENT.workgroup).div_ceil(profile.lanes);
+        let stride = (profile.patience / (operations * waves)).clamp(1, spare_passes / passes);
+        let period = steps.len();
 
         let terms = layout.upload(gpu)?;
         let capacity = sites.next_power_of_two().max(SMALLEST_CAPACITY).min(room);
-        let kernel = Kernel { constant: Some(("CAPACITY", capacity)), ..RESIDENT };
+        let kernel = RESIDENT.with(capacity);
         let mut slabs = Vec::new();
         for slab in spins {
             let kernel = gpu.bind(&kernel, &[&terms.segments, &terms.quads], &[&slab.array])?;

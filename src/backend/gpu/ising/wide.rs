@@ -84,7 +84,7 @@ impl Colour {
     }
 
     fn kernel(&self, kernel: Kernel) -> Kernel {
-        Kernel { constant: Some(("PARTS", PARTS[self.sharing])), ..kernel }
+        kernel.with(PARTS[self.sharing])
     }
 
     fn dispatch(&self, kernel: &Bound, key: [u32; 4], words: usize, sites: usize) -> Result<()> {

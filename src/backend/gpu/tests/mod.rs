@@ -1,16 +1,55 @@
 //! Devices for the shared kernel tests, and the tests of what only this back end has.
 
-use std::sync::{Arc, OnceLock};
+mod faults;
+mod shaders;
+mod traffic;
+
+use std::sync::{Arc, Mutex, OnceLock};
 
 use wgpu::{Features, Limits};
 
 use super::Gpu;
 use super::adapters::open_privately;
-use super::device::{Context, Request};
+use super::device::{Context, Request, lock};
 use crate::backend::DeviceKind;
+
+/// Every warning and error that has been logged.
+struct Complaints(Mutex<Vec<String>>);
+
+static COMPLAINTS: Complaints = Complaints(Mutex::new(Vec::new()));
+
+impl log::Log for Complaints {
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        metadata.level() <= log::Level::Warn
+    }
+
+    fn log(&self, record: &log::Record) {
+        lock(&self.0).push(record.args().to_string());
+    }
+
+    fn flush(&self) {}
+}
+
+fn complaints(about: &str) -> Vec<String> {
+    lock(&COMPLAINTS.0).iter().filter(|line| line.contains(about)).cloned().collect()
+}
+
+/// Runs `check`, and fails if Vulkan's validation layers have objected to anything. They are
+/// loaded if they are installed.
+pub fn validated(
+    gpu: Option<Gpu>,
+    check: impl FnOnce(&Gpu) -> crate::Result<()>,
+) -> crate::Result<()> {
+    gpu.map_or(Ok(()), |gpu| check(&gpu))?;
+    assert_eq!(complaints("VALIDATION"), [""; 0]);
+    Ok(())
+}
 
 /// `None` only if the user has opted out: a missing adapter fails the test.
 fn unless_skipped(open: impl FnOnce() -> crate::Result<Gpu>) -> Option<Gpu> {
+    if log::set_logger(&COMPLAINTS).is_ok() {
+        log::set_max_level(log::LevelFilter::Warn);
+    }
     let skip = std::env::var_os("SPINFIT_SKIP_GPU").is_some_and(|value| value == "1");
     (!skip).then(|| open().expect("set SPINFIT_SKIP_GPU=1 to skip the tests that need an adapter"))
 }
