@@ -5,7 +5,7 @@
 // teams. A team is eight invocations with four chains each.
 //
 // Invariant: the sites of a step are not neighbours. Before a step's first barrier `words` is only
-// read, and each invocation writes its own share. After it shares are only read, and `words` only
+// read, and each invocation writes its own partial sum. After it those are only read, and `words` only
 // changed, by atomics on disjoint bits. The loop's bounds are the same for the whole workgroup, which
 // alone touches its word in storage.
 
@@ -26,7 +26,7 @@ const TEAM = 8u;
 const TEAMS = WORKGROUP / TEAM;
 
 var<workgroup> words: array<atomic<u32>, CAPACITY>;
-var<workgroup> shares: array<vec4f, WORKGROUP>;
+var<workgroup> partials: array<vec4f, WORKGROUP>;
 
 fn sum_terms(segment: Segment, mask: vec4u) -> vec4f {
     let own = atomicLoad(&words[segment.site]);
@@ -62,13 +62,13 @@ fn main(place: Place) {
         upcoming = segments[step * TEAMS + team];
 
         var sums = sum_terms(segment, NIBBLE << vec4(shift));
-        shares[place.local] = sums;
+        partials[place.local] = sums;
         workgroupBarrier();
         if segment.leads > 0 {
             for (var other = 1u; other < segment.leads; other++) {
-                sums += shares[place.local + other * TEAM];
+                sums += partials[place.local + other * TEAM];
             }
-            atomicXor(&words[segment.site], draw_flips(sums) << shift);
+            atomicXor(&words[segment.site], draw_flips(sums, 1.0) << shift);
         }
         workgroupBarrier();
     }

@@ -14,6 +14,8 @@ struct Args {
     moves: u32,
     words: u32,
     sites: u32,
+    // Of the chains, how many try the move.
+    share: f32,
 }
 
 // Each move's first segment, and then the end of the last move.
@@ -29,7 +31,7 @@ struct Args {
 alias Sums = array<vec4f, 8>;
 
 const TASKS = WORKGROUP / PARTS;
-var<workgroup> shares: array<Sums, select(1u, WORKGROUP, PARTS > 1)>;
+var<workgroup> partials: array<Sums, select(1u, WORKGROUP, PARTS > 1)>;
 var<workgroup> verdicts: array<u32, TASKS>;
 
 struct Task {
@@ -94,11 +96,11 @@ fn sum_terms(place: Place, task: Task) -> Sums {
     }
     sums = add_word(sums, ~0u, aligned);
     if PARTS > 1 {
-        shares[place.local] = sums;
+        partials[place.local] = sums;
         workgroupBarrier();
         if task.leads {
             for (var other = place.local + TASKS; other < WORKGROUP; other += TASKS) {
-                sums = add_sums(sums, shares[other]);
+                sums = add_sums(sums, partials[other]);
             }
         }
     }
@@ -112,10 +114,11 @@ fn flip(place: Place) {
     var flips = 0u;
     if task.leads {
         seed(call.args.key, task.index);
-        flips = draw_flips(sums[0]) | (draw_flips(sums[1]) << 4)
-            | (draw_flips(sums[2]) << 8) | (draw_flips(sums[3]) << 12)
-            | (draw_flips(sums[4]) << 16) | (draw_flips(sums[5]) << 20)
-            | (draw_flips(sums[6]) << 24) | (draw_flips(sums[7]) << 28);
+        let share = call.args.share;
+        flips = draw_flips(sums[0], share) | (draw_flips(sums[1], share) << 4)
+            | (draw_flips(sums[2], share) << 8) | (draw_flips(sums[3], share) << 12)
+            | (draw_flips(sums[4], share) << 16) | (draw_flips(sums[5], share) << 20)
+            | (draw_flips(sums[6], share) << 24) | (draw_flips(sums[7], share) << 28);
     }
     if PARTS > 1 {
         if place.local < TASKS {

@@ -174,7 +174,7 @@ fn one_site_needs_no_pairs(kernels: &impl IsingKernels) -> Result<()> {
     chains.sweep(0)?;
     assert_eq!(chains.log_weights(&parameters)?, [-30.0; 512]);
     chains.sweep(1)?;
-    chains.flip_clusters()?;
+    chains.flip_clusters(1.0)?;
     let spins = chains.spins()?;
     assert!((0..512).all(|row| spin(&spins, row, 0) == 1.0));
 

@@ -13,6 +13,7 @@ on_every_backend!(
     strong_couplings_cancel_and_frozen_sites_stay,
     cluster_flips_cross_between_modes,
     flips_of_large_clusters_keep_the_law,
+    flips_are_tried_in_a_share_of_the_chains,
     chains_and_sites_draw_independently,
     a_seed_fixes_the_chains,
 );
@@ -95,11 +96,11 @@ impl Case {
         let mut chains = kernels.chains(&features, &self.clusters, &start, 1)?;
         // Nothing of earlier parameters may linger.
         chains.set_parameters(&kernels.upload(&vec![0.1; features.len()])?)?;
-        chains.flip_clusters()?;
+        chains.flip_clusters(1.0)?;
         chains.set_parameters(&kernels.upload(&parameters)?)?;
         for _ in 0..6 {
             chains.sweep(4)?;
-            chains.flip_clusters()?;
+            chains.flip_clusters(1.0)?;
         }
 
         let exact = self.exact_means(&features);
@@ -108,7 +109,7 @@ impl Case {
         let mut gradients = vec![0.0; features.len()];
         for _ in 0..SNAPSHOTS {
             chains.sweep(1)?;
-            chains.flip_clusters()?;
+            chains.flip_clusters(0.5)?;
             chains.gradient(&targets, &mut gradient)?;
             let (spins, gradient) = (chains.spins()?, kernels.download(&gradient)?);
             for (index, averages) in averages.iter_mut().enumerate() {
@@ -168,6 +169,19 @@ fn flips_of_large_clusters_keep_the_law(kernels: &impl IsingKernels) -> Result<(
     // With weak fields the flips are often taken.
     case.fields.iter_mut().for_each(|field| *field /= 4.0);
     case.check(kernels)
+}
+
+fn flips_are_tried_in_a_share_of_the_chains(kernels: &impl IsingKernels) -> Result<()> {
+    const CHAINS: usize = 16_384;
+    let features = Features { centres: vec![0.0; 2], pairs: vec![[0, 1]] };
+    let mut chains = kernels.chains(&features, &[vec![0, 1]], &BitMatrix::zeros(CHAINS, 2), 7)?;
+    chains.set_parameters(&kernels.upload(&[0.2, 0.3, 5.0])?)?;
+    chains.flip_clusters(0.25)?;
+    let (spins, chance) = (chains.spins()?, 0.25 / (1.0 + (-1.0f64).exp()));
+    let error = (chance * (1.0 - chance) / CHAINS as f64).sqrt();
+    assert!((spins.count_ones(0) as f64 / CHAINS as f64 - chance).abs() < 5.5 * error);
+    assert_eq!(spins.words(0), spins.words(1));
+    Ok(())
 }
 
 fn coin_tosses(kernels: &impl IsingKernels, seed: u64) -> Result<[BitMatrix; 2]> {

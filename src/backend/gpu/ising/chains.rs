@@ -155,17 +155,17 @@ impl Chains<Gpu> for GpuChains {
 
     fn sweep(&mut self, sweeps: usize) -> Result<()> {
         match &self.sweeper {
-            Sweeper::Wide(wide) => wide.run(sweeps, &mut self.rng),
+            Sweeper::Wide(wide) => wide.run(sweeps, 1.0, &mut self.rng),
             Sweeper::Resident(resident) => resident.run(sweeps, &mut self.rng),
         }
     }
 
-    fn flip_clusters(&mut self) -> Result<()> {
+    fn flip_clusters(&mut self, share: f32) -> Result<()> {
         let Some(clusters) = &mut self.clusters else { return Ok(()) };
         if std::mem::take(&mut clusters.is_stale) {
             clusters.flips.terms.set(&clusters.parameters, &self.centres)?;
         }
-        clusters.flips.run(1, &mut self.rng)
+        clusters.flips.run(1, share, &mut self.rng)
     }
 
     fn gradient(&mut self, targets: &Array<f32>, gradient: &mut Array<f32>) -> Result<()> {

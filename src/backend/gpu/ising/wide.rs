@@ -45,6 +45,7 @@ struct Args {
     moves: u32,
     words: u32,
     sites: u32,
+    share: f32,
 }
 
 /// Moves that are made at once.
@@ -87,13 +88,21 @@ impl Colour {
         kernel.with(PARTS[self.sharing])
     }
 
-    fn dispatch(&self, kernel: &Bound, key: [u32; 4], words: usize, sites: usize) -> Result<()> {
+    fn dispatch(
+        &self,
+        kernel: &Bound,
+        key: [u32; 4],
+        share: f32,
+        words: usize,
+        sites: usize,
+    ) -> Result<()> {
         let args = Args {
             key,
             first_move: self.moves.start as u32,
             moves: self.moves.len() as u32,
             words: words as u32,
             sites: sites as u32,
+            share,
         };
         kernel.dispatch(&args, self.moves.len() * words * PARTS[self.sharing], self.operations)
     }
@@ -147,9 +156,10 @@ impl Wide {
         Ok(Self { terms, sites: neighbours.len(), dispatches })
     }
 
-    pub fn run(&self, rounds: usize, rng: &mut impl Rng) -> Result<()> {
+    /// Each move is tried in a random `share` of the chains.
+    pub fn run(&self, rounds: usize, share: f32, rng: &mut impl Rng) -> Result<()> {
         for (colour, kernel, words) in (0..rounds).flat_map(|_| &self.dispatches) {
-            colour.dispatch(kernel, rng.random(), *words, self.sites)?;
+            colour.dispatch(kernel, rng.random(), share, *words, self.sites)?;
         }
         Ok(())
     }
@@ -193,7 +203,7 @@ impl Energy {
         let mut energies = Vec::new();
         for (kernel, totals) in &self.slabs {
             let chains = totals.len() / self.pieces.moves.len();
-            self.pieces.dispatch(kernel, [0; 4], chains / 32, self.sites)?;
+            self.pieces.dispatch(kernel, [0; 4], 0.0, chains / 32, self.sites)?;
             let totals = self.gpu.read(totals)?;
             energies.extend(
                 (0..chains).map(|chain| totals[chain..].iter().step_by(chains).sum::<f32>()),

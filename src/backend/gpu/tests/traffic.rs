@@ -55,7 +55,7 @@ fn eight_iterations_take_one_submission_and_one_small_readback() -> Result<()> {
                 chains.gradient(&targets, gradient)?;
                 iterate.step(&scalars)?;
             }
-            chains.flip_clusters()?;
+            chains.flip_clusters(1.0)?;
             iterate.motion().map(|motion| assert!(motion.size > 0.0))
         })?;
         // Terms, sweep, counts, gradient and step; then terms and flips. Each 256 coordinates report 16 bytes.
