@@ -9,7 +9,7 @@ use crate::backend::cpu::Cpu;
 use crate::backend::space::{Iterate, Space, State};
 use crate::ising::centred::Centred;
 use crate::ising::enumerate::Enumeration;
-use crate::optim::proximal::{Adaptive, Problem, Round, Shortfall, Verdict, drive};
+use crate::optim::proximal::{AdaptiveExact, Problem, Round, Shortfall, Verdict, drive};
 use crate::optim::watch::{Haltable, Status, Watch};
 
 /// Enumeration always wins up to the first size, and never past the second.
@@ -37,7 +37,7 @@ pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
         answer,
         certificate: None,
     };
-    let status = drive(&mut problem, &mut Adaptive::exact(), watch)?;
+    let status = drive(&mut problem, &mut AdaptiveExact::new(), watch)?;
 
     // Where the optimum is at infinity or nearly flat, rounding is out of reach but the tolerance is not.
     let is_met = problem

@@ -9,7 +9,7 @@ use super::Outcome;
 use super::certify::Certifier;
 use super::objective::{Objective, penalty};
 use super::survey::{Query, Survey};
-use super::working_set::{NEAR, WorkingSet};
+use super::working_set::WorkingSet;
 use crate::Result;
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::{Chains, Finding, GROUPED_ROWS, IsingKernels};
@@ -26,6 +26,9 @@ const MOST_CHAINS: usize = 16_384;
 const LONGEST_MOVE: f64 = 0.25;
 /// The strongest violators are largely redundant, so a survey admits this many pairs a site.
 const ADMISSIONS_PER_SITE: usize = 40;
+/// A survey finds the pairs within this many standard errors of this share of their penalty.
+const SURVEY_ERRORS: f64 = 1.5;
+const SURVEY_CUT: f64 = 0.95;
 /// A survey's sample is large enough to know a typical gradient to this share of its penalty.
 const SURVEY_NOISE: f64 = 0.12;
 const SURVEY_CELLS: usize = 1 << 30;
@@ -62,6 +65,7 @@ pub fn fit<K: IsingKernels>(
         set,
         spins,
         recording: None,
+        moving: 0,
         cost_since_survey: 0.0,
         last_round: None,
 
@@ -120,6 +124,8 @@ struct Sampled<'a, K: IsingKernels> {
     set: WorkingSet,
     resident: Resident<K>,
     recording: Option<Recording<K::Bits>>,
+    /// The nonzero parameters at the start of the round.
+    moving: usize,
     cost_since_survey: f64,
     // The rest is as the last round left it.
     last_round: Option<Round>,
@@ -139,7 +145,11 @@ impl<K: IsingKernels> Sampled<'_, K> {
             self.recording.as_ref().map(|recording| (&recording.sample, recording.shape.rows()));
         let most =
             ADMISSIONS_PER_SITE * self.objective.sites() + 2 * self.answer.features.pairs.len();
-        self.survey.find(sample, Query { cut: NEAR, errors: 0.0, margin: 0.0, most }, watch)
+        self.survey.find(
+            sample,
+            Query { cut: SURVEY_CUT, errors: SURVEY_ERRORS, margin: 0.0, most },
+            watch,
+        )
     }
 
     fn recorded_rows(&self) -> usize {
@@ -216,8 +226,19 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
             &mut self.rng,
         )?;
         self.set = set;
+        self.moving = state
+            .point
+            .iter()
+            .filter(|&&parameter| parameter != 0.0)
+            .count()
+            .max(self.objective.sites());
         self.recording = Some(self.plan_recording(round)?);
         Ok(())
+    }
+
+    fn noise(&self) -> Option<f64> {
+        // Each feature that moves has a variance of about 1 in the metric.
+        self.last_round.map(|_| self.moving as f64 / self.resident.sampler.count() as f64)
     }
 
     fn estimate_gradient(&mut self, _batch: usize) -> Result<()> {

@@ -8,7 +8,7 @@ use crate::backend::space::State;
 use crate::optim::proximal::Round;
 
 /// A pair whose gradient is at least this share of its penalty is worth watching.
-pub const NEAR: f64 = 0.8;
+const NEAR: f64 = 0.8;
 
 /// Standard errors from zero that an edge needs after an exploring round.
 const EXPLORED_ERRORS: f64 = 2.0;

@@ -64,6 +64,11 @@ pub trait Problem {
         None
     }
 
+    /// The [`Motion::size`] of one step of this round at the optimum, where it is all noise, if that is known.
+    fn noise(&self) -> Option<f64> {
+        None
+    }
+
     /// Fills in the iterate's gradient from about `batch` samples.
     fn estimate_gradient(&mut self, batch: usize) -> Result<()>;
 
@@ -98,6 +103,8 @@ pub trait Plan {
     fn round(&self) -> Round;
 
     fn calibrate(&mut self, _curvature: Curvature) {}
+
+    fn expect_noise(&mut self, _size: f64) {}
 
     /// How many steps may be queued before their motion is read.
     fn burst(&self) -> usize;
@@ -144,6 +151,9 @@ fn run_round(problem: &mut impl Problem, plan: &mut impl Plan, watch: &mut Watch
     problem.begin_round(&round, watch)?;
     if let Some(curvature) = problem.curvature() {
         plan.calibrate(curvature);
+    }
+    if let Some(size) = problem.noise() {
+        plan.expect_noise(size);
     }
     take_steps(problem, plan, &round, watch)?;
     let drift = problem.end_round(&round, watch)?;

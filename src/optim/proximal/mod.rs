@@ -39,6 +39,6 @@ pub use residual::Residual;
 pub use schedule::{Averaging, Momentum, Schedule};
 pub use solve::{Checkpoint, Method, Outcome, Settings, Snapshot, minimise, minimise_with};
 
-pub(crate) use adaptive::Adaptive;
+pub(crate) use adaptive::{Adaptive, AdaptiveExact};
 pub(crate) use driver::{Problem, Round, Shortfall, Verdict, drive};
 pub(crate) use textbook::Textbook;

@@ -1,0 +1,128 @@
+//! Step size and momentum under sampled gradients. Two things bound them:
+//!
+//! - **Stability** bounds `step`. It grows while successive steps agree, and shrinks when they
+//!   reverse. That finds the curvature that the gradient really shows, which for slow Markov chains
+//!   is far below the Hessian's, since they answer a change of parameters only in part.
+//! - **Noise and lag** bound `step / (1 - momentum)` by a ceiling, so a stiff problem gets short steps
+//!   with momentum, and an easy one long steps with none. Chains that answer late can keep the iterate
+//!   swinging slowly. Steps then stay much larger than noise explains, and the ceiling comes down.
+
+use super::{FIRST_STEP, correlation, nesterov};
+use crate::backend::space::Motion;
+
+/// The step's logarithm moves by this much for a burst of steps that agree exactly.
+const GAIN: f64 = 0.25;
+/// The correlation between successive steps at which the step size rests.
+const RESTING_CORRELATION: f64 = -0.03;
+/// More than this turns almost any lag into a swing.
+const MOST_MOMENTUM: f64 = 0.6;
+/// A window of steps swings if their squared size is this many times that of noise...
+const AGITATION: f64 = 2.0;
+/// ...and is still this share of the window before.
+const LINGERING: f64 = 0.7;
+const CALMING: f64 = 0.6;
+/// After a round without a swing, a lowered ceiling recovers by this factor.
+const RECOVERY: f64 = 1.3;
+const SHORTEST_WINDOW: usize = 24;
+const WINDOWS_PER_ROUND: usize = 32;
+
+pub struct Pace {
+    step: f64,
+    /// Steps since momentum last restarted.
+    run: usize,
+    most_momentum: f64,
+    round_ceiling: f64,
+    swing_ceiling: f64,
+    /// The squared size of a step that is all noise, if the problem knows it.
+    pub noise: Option<f64>,
+    window: Window,
+}
+
+#[derive(Default)]
+struct Window {
+    length: usize,
+    steps: usize,
+    total_size: f64,
+    earlier_size: Option<f64>,
+    has_swung: bool,
+}
+
+impl Pace {
+    pub fn new() -> Self {
+        let unbounded = f64::INFINITY;
+        Self {
+            step: FIRST_STEP,
+            run: 0,
+            most_momentum: 0.0,
+            round_ceiling: unbounded,
+            swing_ceiling: unbounded,
+            noise: None,
+            window: Window::default(),
+        }
+    }
+
+    pub fn begin_round(&mut self, iterations: usize, ceiling: f64, with_momentum: bool) {
+        log::debug!("the step is {:.4}, and swings allow {:.4}", self.step, self.swing_ceiling);
+        if with_momentum && !self.window.has_swung {
+            self.swing_ceiling *= RECOVERY;
+        }
+        self.round_ceiling = ceiling;
+        self.most_momentum = if with_momentum { MOST_MOMENTUM } else { 0.0 };
+        self.window = Window {
+            length: SHORTEST_WINDOW.max(iterations / WINDOWS_PER_ROUND),
+            ..Window::default()
+        };
+    }
+
+    /// The next step size and momentum.
+    pub fn next(&mut self) -> (f64, f64) {
+        self.step = self.step.min(self.ceiling());
+        self.run += 1;
+        (self.step, nesterov(self.run - 1).min(self.momentum_limit()))
+    }
+
+    pub fn observe(&mut self, motion: &Motion, steps: usize) {
+        self.watch_for_swing(motion.size, steps);
+        let correlation = correlation(motion);
+        // The squared term cuts a step that is plainly unstable faster than it grew.
+        self.step *=
+            (GAIN * (correlation - RESTING_CORRELATION) - correlation.min(0.0).powi(2) / 2.0).exp();
+        if motion.descent < 0.0 {
+            self.run = 0;
+        }
+    }
+
+    /// After steps that were rejected.
+    pub fn back_off(&mut self) {
+        (self.step, self.run) = (self.step / 2.0, 0);
+    }
+
+    fn ceiling(&self) -> f64 {
+        self.round_ceiling.min(self.swing_ceiling)
+    }
+
+    fn momentum_limit(&self) -> f64 {
+        (1.0 - self.step / self.ceiling()).clamp(0.0, self.most_momentum)
+    }
+
+    fn watch_for_swing(&mut self, size: f64, steps: usize) {
+        let reach = self.step / (1.0 - self.momentum_limit());
+        let window = &mut self.window;
+        (window.total_size, window.steps) = (window.total_size + size, window.steps + steps);
+        if window.steps >= window.length {
+            let size =
+                std::mem::take(&mut window.total_size) / std::mem::take(&mut window.steps) as f64;
+            let lingers =
+                window.earlier_size.replace(size).is_some_and(|earlier| size > LINGERING * earlier);
+            if lingers && self.noise.is_some_and(|noise| size > AGITATION * noise) {
+                log::debug!(
+                    "steps of squared size {size:.3} swing, since noise gives {:.3?}",
+                    self.noise
+                );
+                // The next window shows the swing dying, and is not held against the new ceiling.
+                (self.swing_ceiling, window.earlier_size, window.has_swung) =
+                    (CALMING * reach, None, true);
+            }
+        }
+    }
+}
