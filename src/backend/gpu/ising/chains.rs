@@ -50,19 +50,13 @@ pub struct GpuChains {
     spins: Spins,
     centres: Array<f32>,
     sweeper: Sweeper,
-    clusters: Option<Clusters>,
+    /// `None` if there are no clusters.
+    flips: Option<Wide>,
     counter: Counter,
     /// Built on first use.
     energy: Option<Energy>,
     /// Gives each dispatch its key.
     rng: Xoshiro256PlusPlus,
-}
-
-/// Flips are rarer than changes of parameters, so their terms are set only when they are needed.
-struct Clusters {
-    flips: Wide,
-    parameters: Array<f32>,
-    is_stale: bool,
 }
 
 /// What the gradient needs.
@@ -92,7 +86,6 @@ impl Sweeper {
         let colours = colour(neighbours, sites.chunks(1).collect());
         let tasks = sites.len() * spins[0].rows.len() * BLOCK_WORDS;
         let is_narrow = tasks < colours.len() * gpu.profile().wide_tasks;
-        log::debug!("{} sites take {} colours, narrow: {is_narrow}", sites.len(), colours.len());
         if is_narrow && let Some(resident) = Resident::new(gpu, neighbours, &colours, spins)? {
             return Ok(Self::Resident(resident));
         }
@@ -109,7 +102,7 @@ impl GpuChains {
         seed: u64,
     ) -> Result<Self> {
         let sites = features.sites();
-        // A slab also has room for a few floats a chain.
+        // The energies of a slab's chains, in up to 16 pieces, must fit in an array too.
         let most_blocks = gpu.profile().array_bytes / (16 * 4 * LINE_BITS);
         let spins =
             gpu.slabs(start.lines_per_column(), sites, most_blocks.min(gpu.profile().passes - 1))?;
@@ -118,17 +111,16 @@ impl GpuChains {
             gpu.write(&slab.array, &slab.rows.clone().flat_map(block).collect::<Vec<_>>())?;
         }
         let neighbours = features.neighbours();
-        let flips = || -> Result<Clusters> {
+        let flips = || {
             let colours = colour(&neighbours, clusters.iter().map(Vec::as_slice).collect());
-            let flips = Wide::new(gpu, &neighbours, &colours, &spins)?;
-            Ok(Clusters { flips, parameters: gpu.zeros(features.len())?, is_stale: false })
+            Wide::new(gpu, &neighbours, &colours, &spins)
         };
         Ok(Self {
             gpu: gpu.clone(),
             count: start.rows(),
             centres: gpu.upload(&features.centres)?,
             sweeper: Sweeper::new(gpu, &neighbours, &spins)?,
-            clusters: (!clusters.is_empty()).then(flips).transpose()?,
+            flips: (!clusters.is_empty()).then(flips).transpose()?,
             counter: Counter::new(gpu, features, &spins)?,
             energy: None,
             rng: Xoshiro256PlusPlus::seed_from_u64(seed),
@@ -144,9 +136,8 @@ impl GpuChains {
 
 impl Chains<Gpu> for GpuChains {
     fn set_parameters(&mut self, parameters: &Array<f32>) -> Result<()> {
-        if let Some(clusters) = &mut self.clusters {
-            self.gpu.copy(parameters, &clusters.parameters)?;
-            clusters.is_stale = true;
+        if let Some(flips) = &self.flips {
+            flips.terms.set(parameters, &self.centres)?;
         }
         let (Sweeper::Wide(Wide { terms, .. }) | Sweeper::Resident(Resident { terms, .. })) =
             &self.sweeper;
@@ -161,11 +152,7 @@ impl Chains<Gpu> for GpuChains {
     }
 
     fn flip_clusters(&mut self, share: f32) -> Result<()> {
-        let Some(clusters) = &mut self.clusters else { return Ok(()) };
-        if std::mem::take(&mut clusters.is_stale) {
-            clusters.flips.terms.set(&clusters.parameters, &self.centres)?;
-        }
-        clusters.flips.run(1, share, &mut self.rng)
+        self.flips.as_ref().map_or(Ok(()), |flips| flips.run(1, share, &mut self.rng))
     }
 
     fn gradient(&mut self, targets: &Array<f32>, gradient: &mut Array<f32>) -> Result<()> {

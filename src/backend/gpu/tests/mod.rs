@@ -2,6 +2,7 @@
 
 mod faults;
 mod shaders;
+mod sizes;
 mod traffic;
 
 use std::sync::{Arc, Mutex, OnceLock};

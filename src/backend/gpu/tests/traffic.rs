@@ -52,16 +52,16 @@ fn eight_iterations_take_one_submission_and_one_small_readback() -> Result<()> {
                 let (lookahead, gradient) = iterate.operands();
                 chains.set_parameters(lookahead)?;
                 chains.sweep(1)?;
+                chains.flip_clusters(0.125)?;
                 chains.gradient(&targets, gradient)?;
                 iterate.step(&scalars)?;
             }
-            chains.flip_clusters(1.0)?;
             iterate.motion().map(|motion| assert!(motion.size > 0.0))
         })?;
-        // Terms, sweep, counts, gradient and step; then terms and flips. Each 256 coordinates report 16 bytes.
+        // Two sets of terms, sweep, flips, counts, gradient and step. Each 256 coordinates report 16 bytes.
         let expected = Traffic {
             arrays: 0,
-            dispatches: 8 * 5 + 2,
+            dispatches: 8 * 7,
             submissions: 1,
             waits: 1,
             bytes_written: 0,
