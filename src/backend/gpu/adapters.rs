@@ -13,7 +13,7 @@ use crate::{Error, Result};
 /// Best first. Some drivers crash if two instances are made at once, or if one is dropped at exit.
 static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
     // By default a user's debug build would load the driver's slow validation layers too.
-    let flags = if cfg!(test) { InstanceFlags::VALIDATION } else { InstanceFlags::empty() };
+    let flags = if cfg!(test) { InstanceFlags::debugging() } else { InstanceFlags::empty() };
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         flags: flags.with_env(),
         // Refuse a buffer while there is still room for the driver's own needs.

@@ -42,7 +42,11 @@ pub fn validated(
     check: impl FnOnce(&Gpu) -> crate::Result<()>,
 ) -> crate::Result<()> {
     gpu.map_or(Ok(()), |gpu| check(&gpu))?;
-    assert_eq!(complaints("VALIDATION"), [""; 0]);
+    // Layers that are older than WGSL, or than the driver, do not know their identifiers.
+    let too_old = ["Invalid source language", "unknown VkStructureType"];
+    let mut reports = complaints("VALIDATION [");
+    reports.retain(|report| !too_old.iter().any(|words| report.contains(words)));
+    assert_eq!(reports, [""; 0]);
     Ok(())
 }
 
