@@ -21,6 +21,8 @@ struct Setting {
     rate: f32,
     l1: f32,
     ridge: f32,
+    lower: f32,
+    upper: f32,
 }
 
 // Each is a point and a subgradient.
@@ -58,9 +60,14 @@ fn advance(k: u32) -> vec4f {
 
     let push = args.step * setting.rate * (gradient[k] + before.current.y);
     let moved = start - clamp(push, -args.limit, args.limit);
-    var next = prox(moved, before.current.y, args.prox_step * setting.rate, setting);
-    // The limit and the threshold would both hide a NaN.
+    let reach = args.prox_step * setting.rate;
+    var next = prox(moved, before.current.y, reach, setting);
+    // The limit, the threshold and the box would each hide a NaN.
     let finite = all_finite(vec4(gradient[k], start, push, next.x));
+    let boxed = clamp(next.x, setting.lower, setting.upper);
+    if boxed != next.x {
+        next = vec2(boxed, before.current.y + (moved - boxed) / reach);
+    }
     next = select(vec2(args.nan), next, finite);
 
     let direction = (next.x - start) / args.step;

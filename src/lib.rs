@@ -3,9 +3,11 @@
 mod backend;
 mod error;
 pub mod files;
+pub mod finite_sum;
 pub mod ising;
 pub mod optim;
 
 pub use backend::{Backend, Device, DeviceKind, devices};
 pub use error::{Error, Result};
 pub use nalgebra;
+pub use nalgebra_sparse;

@@ -10,6 +10,7 @@ pub(crate) mod ising;
 pub(crate) mod penalty;
 mod select;
 pub(crate) mod space;
+pub(crate) mod sums;
 #[cfg(test)]
 mod tests;
 

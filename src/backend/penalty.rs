@@ -111,6 +111,20 @@ impl Separable {
         let terms = point.iter().zip(self.l1.iter().zip(&self.ridge));
         terms.map(|(x, (l1, ridge))| l1 * x.abs() + ridge * x * x / 2.0).sum()
     }
+
+    pub(crate) fn bounds_of(&self, k: usize) -> [f64; 2] {
+        self.bounds.get(k).copied().unwrap_or(UNBOUNDED)
+    }
+
+    /// How far `-gradient` lies outside the subgradients of coordinate `k` at `x`. Negative inside them.
+    pub(crate) fn violation(&self, k: usize, x: f64, gradient: f64) -> f64 {
+        let [lower, upper] = self.bounds_of(k);
+        let (l1, pull) = (self.l1[k], -gradient - self.ridge[k] * x);
+        let upwards = pull - if x < 0.0 { -l1 } else { l1 };
+        let downwards = -pull - if x > 0.0 { -l1 } else { l1 };
+        let allowed = |is_free, gain| if is_free { gain } else { f64::NEG_INFINITY };
+        allowed(x < upper, upwards).max(allowed(x > lower, downwards))
+    }
 }
 
 impl Penalty for Separable {

@@ -2,4 +2,5 @@
 mod guarantee;
 mod proximal;
 mod reading;
+mod regression;
 mod smooth;

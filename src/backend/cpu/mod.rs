@@ -3,10 +3,13 @@
 //! Work is split by the problem's size alone, so results do not depend on the number of threads.
 
 mod chains;
+mod columns;
 mod counts;
 mod gibbs;
 mod iterate;
 mod lanes;
+mod links;
+mod minibatches;
 mod products;
 mod scan;
 mod tally;
@@ -15,6 +18,7 @@ use std::ops::Range;
 
 use fearless_simd::Level;
 
+pub use columns::{Fitted, Moments};
 pub use iterate::HostIterate;
 
 use super::bits::BitMatrix;

@@ -34,6 +34,8 @@ struct Setting {
     rate: f32,
     l1: f32,
     ridge: f32,
+    lower: f32,
+    upper: f32,
 }
 
 /// Each is a point and a subgradient.
@@ -68,6 +70,8 @@ impl GpuIterate {
             rate: bounded(rates[k]),
             l1: bounded(penalty.l1[k]),
             ridge: bounded(penalty.ridge[k]),
+            lower: bounded(penalty.bounds_of(k)[0]),
+            upper: bounded(penalty.bounds_of(k)[1]),
         };
         let settings = gpu.array(&(0..length).map(setting).collect::<Vec<_>>())?;
         let (gradient, states) = (gpu.zeros(length)?, gpu.zeros(length)?);

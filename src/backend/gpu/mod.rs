@@ -14,6 +14,7 @@ mod device;
 mod ising;
 mod iterate;
 mod kernel;
+mod minibatches;
 mod probe;
 mod queue;
 #[cfg(test)]

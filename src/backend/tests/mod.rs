@@ -24,6 +24,7 @@ macro_rules! on_every_backend {
 }
 
 mod counting;
+mod minibatches;
 mod sampling;
 mod step;
 

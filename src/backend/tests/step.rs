@@ -6,7 +6,7 @@ use super::{assert_close, rng, uniform};
 use crate::Result;
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::{Chains, Features, IsingKernels};
-use crate::backend::penalty::Separable;
+use crate::backend::penalty::{Separable, UNBOUNDED};
 use crate::backend::space::{Iterate, Motion, Move, State};
 
 on_every_backend!(
@@ -37,12 +37,14 @@ impl Coordinate {
         scalars: &Move,
         gradient: f64,
         [rate, l1, ridge]: [f64; 3],
+        [lower, upper]: [f64; 2],
         motion: &mut Motion,
     ) {
         let reach = scalars.prox_step * rate;
         let push = (scalars.step * rate * (gradient + self.u)).clamp(-scalars.limit, scalars.limit);
         let z = self.y + reach * self.u - push;
         let x = z.signum() * (z.abs() - reach * l1).max(0.0) / (1.0 + reach * ridge);
+        let x = x.clamp(lower, upper);
         let (u, d) = ((z - x) / reach, (x - self.y) / scalars.step);
         motion.size += d * d / rate;
         motion.persistence += d * self.d / rate;
@@ -80,6 +82,9 @@ fn steps_follow_their_formulas(kernels: &impl IsingKernels) -> Result<()> {
         let penalty = Separable::weighted(
             (0..length).map(|k| [0.0, 0.3, 0.8, f64::INFINITY][k % 4]).collect(),
             (0..length).map(|k| [0.0, 0.0, 0.5][k % 3]).collect(),
+        )
+        .within_each(
+            (0..length).map(|k| if k % 5 == 1 { [-0.125, 0.25] } else { UNBOUNDED }).collect(),
         );
         let start =
             State { point: uniform(length, 1.0, rng), subgradient: uniform(length, 0.3, rng) };
@@ -99,6 +104,7 @@ fn steps_follow_their_formulas(kernels: &impl IsingKernels) -> Result<()> {
                             scalars,
                             gradient[k],
                             [rates[k], penalty.l1[k], penalty.ridge[k]],
+                            penalty.bounds[k],
                             &mut motion,
                         );
                     }
@@ -132,7 +138,7 @@ fn steps_follow_their_formulas(kernels: &impl IsingKernels) -> Result<()> {
 /// The limit and the threshold would each turn these into a harmless-looking number.
 fn what_is_not_finite_is_reported(kernels: &impl IsingKernels) -> Result<()> {
     const LENGTH: usize = 300;
-    let penalty = Separable::weighted(vec![1e6; LENGTH], vec![0.0; LENGTH]);
+    let penalty = Separable::weighted(vec![1e6; LENGTH], vec![0.0; LENGTH]).within(-1.0, 1.0);
     let (rest, limited) = (State::at(vec![0.0; LENGTH]), Move { limit: 0.1, ..PLAIN });
     let mut iterate = kernels.iterate(&rest, &[1.0; LENGTH], &penalty)?;
     for bad in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {

@@ -20,7 +20,7 @@ pub fn arbitrary_direction(dimension: usize) -> DVector<f64> {
 
 /// The largest absolute eigenvalue of a symmetric map, from below, once it rises by less than the
 /// share `accuracy`. `direction` is the first guess at its eigenvector, and is left as the last.
-pub fn power_iteration<E>(
+fn power_iteration<E>(
     direction: &mut DVector<f64>,
     accuracy: f64,
     mut product: impl FnMut(&DVector<f64>) -> Result<DVector<f64>, E>,
@@ -38,6 +38,29 @@ pub fn power_iteration<E>(
         }
     }
     Ok(largest)
+}
+
+/// The largest curvature at `point`, whose gradient is known, in a metric that makes the Hessian's diagonal 1.
+///
+/// On one minibatch it exceeds the whole sum's by what that batch's noise adds. `scale` is the size
+/// of a move that matters, and `direction` is as in [`power_iteration`].
+pub fn probe_anchor<E>(
+    direction: &mut DVector<f64>,
+    point: &[f64],
+    gradient: &[f64],
+    rates: &[f64],
+    scale: f64,
+    mut gradient_at: impl FnMut(&[f64]) -> Result<Vec<f64>, E>,
+) -> Result<f64, E> {
+    let [point, gradient, rates] = [point, gradient, rates].map(DVector::from_column_slice);
+    // Short enough to be linear, and long enough to show in f32.
+    let (roots, radius) = (rates.map(f64::sqrt), 0.01 * scale);
+    let largest = power_iteration(direction, 0.03, |direction| {
+        let moved = &point + direction.component_mul(&roots) * radius;
+        Ok((DVector::from(gradient_at(moved.as_slice())?) - &gradient).component_mul(&roots)
+            / radius)
+    })?;
+    Ok(largest.max(1.0))
 }
 
 /// Estimates `L`, the largest curvature of `f`, near `point`. It may be larger elsewhere.

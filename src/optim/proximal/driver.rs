@@ -49,6 +49,8 @@ pub struct Shortfall {
 pub struct Curvature {
     /// The largest eigenvalue.
     pub largest: f64,
+    /// The sum of them all, roughly.
+    pub trace: f64,
 }
 
 pub trait Problem {

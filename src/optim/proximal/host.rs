@@ -213,7 +213,8 @@ impl<'a> Problem for HostProblem<'a> {
     }
 
     fn curvature(&self) -> Option<Curvature> {
-        self.trace.is_empty().then_some(Curvature { largest: self.lipschitz })
+        let (largest, dimension) = (self.lipschitz, self.rates.len() as f64);
+        self.trace.is_empty().then_some(Curvature { largest, trace: largest * dimension })
     }
 
     fn estimate_gradient(&mut self, batch: usize) -> Result<()> {

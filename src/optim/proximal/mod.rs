@@ -21,6 +21,7 @@
 //! JMLR 18, 2017.
 
 mod adaptive;
+mod anchored;
 mod curvature;
 mod driver;
 mod gradient;
@@ -40,5 +41,7 @@ pub use schedule::{Averaging, Momentum, Schedule};
 pub use solve::{Checkpoint, Method, Outcome, Settings, Snapshot, minimise, minimise_with};
 
 pub(crate) use adaptive::{Adaptive, AdaptiveExact};
-pub(crate) use driver::{Problem, Round, Shortfall, Verdict, drive};
+pub(crate) use anchored::{Anchored, Batches, Ledger};
+pub(crate) use curvature::{arbitrary_direction, probe_anchor};
+pub(crate) use driver::{Curvature, Problem, Round, Shortfall, Verdict, drive};
 pub(crate) use textbook::Textbook;

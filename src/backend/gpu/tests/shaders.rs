@@ -8,10 +8,11 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 use wgpu::Features;
 
 use crate::backend::gpu::kernel::{CALL_BYTES, Kernel};
-use crate::backend::gpu::{ising, iterate, probe, queue};
+use crate::backend::gpu::{ising, iterate, minibatches, probe, queue};
 
 fn kernels() -> Vec<Kernel> {
-    [vec![queue::RECEIPT, probe::PROBE, iterate::STEP], ising::kernels()].concat()
+    [vec![queue::RECEIPT, probe::PROBE, iterate::STEP], ising::kernels(), minibatches::kernels()]
+        .concat()
 }
 
 fn feature_sets() -> [Features; 2] {

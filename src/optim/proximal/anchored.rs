@@ -1,0 +1,220 @@
+//! The plan for finite sums: FISTA with restart, on minibatches whose noise vanishes at the optimum.
+//!
+//! The problem anchors each round at a point whose exact gradient it knows, and its minibatches
+//! estimate only the change from there. Each round then cuts the error by a factor. When that factor
+//! is poor, rounds lengthen and batches grow, up to the whole sum.
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+
+use super::driver::{Curvature, Plan, Reaction, Round, Shortfall, Verdict};
+use crate::backend::space::{Motion, Move};
+use crate::backend::sums::Batch;
+use crate::optim::watch::Status;
+
+const FIRST_ITERATIONS: usize = 32;
+/// A batch of more than this share of the rows saves too little, and becomes all of them.
+const LARGEST_SHARE: f64 = 0.3;
+/// The step's share of `1 / L`, since `L` is estimated from below.
+const SAFETY: f64 = 0.9;
+/// Noise bounds `step / (1 - momentum)` by this times the batch over the Hessian's trace.
+const NOISE_CEILING: f64 = 0.5;
+/// A round that leaves more than this share of the residual doubles the work of the next.
+const POOR_PROGRESS: f64 = 0.2;
+/// The share of a noisy round that is left out of its average.
+const WARM_UP: f64 = 0.4;
+/// Successive steps that correlate below this are unstable.
+const REVERSAL: f64 = -0.7;
+const LEAST_CAUTION: f64 = 1e-12;
+/// A run stalls after this many rounds that improve neither the objective nor the residual.
+const PATIENCE: usize = 4;
+
+pub struct Anchored {
+    rows: usize,
+    round: Round,
+    doublings: usize,
+    curvature: Curvature,
+    /// The share of the step that has proved safe.
+    caution: f64,
+    /// Steps since momentum last restarted.
+    run: usize,
+    /// The distance from the optimum after the first round, and after the last.
+    distances: Option<(f64, f64)>,
+}
+
+impl Anchored {
+    /// The problem's drift must be its distance from the optimum in the round's own coordinates, or
+    /// infinite if it has undone the round.
+    pub fn new(rows: usize, first_batch: usize) -> Self {
+        let mut plan = Self {
+            rows,
+            round: Round {
+                iterations: FIRST_ITERATIONS,
+                batch: 0,
+                prox_step: 1.0,
+                settling: false,
+            },
+            doublings: 0,
+            curvature: Curvature { largest: 1.0, trace: 1.0 },
+            caution: 1.0,
+            run: 0,
+            distances: None,
+        };
+        plan.set_batch(first_batch);
+        plan
+    }
+
+    fn set_batch(&mut self, batch: usize) {
+        let is_partial = batch as f64 <= LARGEST_SHARE * self.rows as f64;
+        self.round.batch = if is_partial { batch } else { self.rows };
+    }
+
+    fn is_exact(&self) -> bool {
+        self.round.batch == self.rows
+    }
+
+    fn halve_step(&mut self) -> Option<Status> {
+        (self.caution, self.run) = (self.caution / 2.0, 0);
+        (self.caution < LEAST_CAUTION).then_some(Status::Diverged)
+    }
+}
+
+impl Plan for Anchored {
+    fn round(&self) -> Round {
+        self.round
+    }
+
+    fn calibrate(&mut self, curvature: Curvature) {
+        (self.curvature, self.run) = (curvature, 0);
+    }
+
+    fn burst(&self) -> usize {
+        if self.is_exact() { 1 } else { 4 }
+    }
+
+    fn step(&mut self, index: usize) -> (usize, Move) {
+        let Round { iterations, batch, .. } = self.round;
+        let (ceiling, first_averaged) = if self.is_exact() {
+            (f64::INFINITY, index)
+        } else {
+            let ceiling = NOISE_CEILING * batch as f64 / self.curvature.trace;
+            (ceiling, (WARM_UP * iterations as f64) as usize)
+        };
+        let longest = (SAFETY / self.curvature.largest).min(ceiling);
+        let nesterov = self.run as f64 / (self.run + 3) as f64;
+        self.run += 1;
+        let scalars = Move {
+            step: self.caution * longest,
+            prox_step: self.caution * longest,
+            limit: f64::INFINITY,
+            momentum: nesterov.min(1.0 - longest / ceiling),
+            average_weight: 1.0 / (index.saturating_sub(first_averaged) + 1) as f64,
+        };
+        (batch, scalars)
+    }
+
+    fn observe(&mut self, motion: Motion, _steps: usize) -> Reaction {
+        if !motion.size.is_finite() {
+            return self.halve_step().map_or(Reaction::Retreat, Reaction::Stop);
+        }
+        if motion.persistence < REVERSAL * motion.size {
+            // Rounding alone can reverse steps, so this is no sign of divergence.
+            (self.caution, self.run) = ((0.7 * self.caution).max(LEAST_CAUTION), 0);
+        } else if motion.descent < 0.0 {
+            self.run = 0;
+        }
+        Reaction::Proceed
+    }
+
+    fn is_ripe(&self, drift: f64) -> bool {
+        drift.is_finite()
+    }
+
+    fn advance(&mut self, drift: f64, shortfall: Option<Shortfall>) -> Option<Status> {
+        log::debug!("{:?}, caution {}", self.curvature, self.caution);
+        let Some(Shortfall { distance, .. }) = shortfall else {
+            self.set_batch(2 * self.round.batch);
+            return self.halve_step().map(|_| Status::Stalled);
+        };
+        self.caution = (2.0 * self.caution).min(1.0);
+        if self.distances.is_some_and(|(_, before)| drift > POOR_PROGRESS * before) {
+            self.doublings += 1;
+            if self.is_exact() || self.doublings % 2 == 1 {
+                self.round.iterations *= 2;
+            } else {
+                self.set_batch(2 * self.round.batch);
+            }
+        }
+        self.distances = Some((self.distances.map_or(distance, |(first, _)| first), distance));
+        None
+    }
+
+    fn fraction(&self) -> f64 {
+        self.distances.map_or(0.0, |(first, last)| (1.0 - last.ln() / first.ln()).max(0.0))
+    }
+}
+
+/// Deals out minibatches without replacement.
+pub struct Batches {
+    rows: usize,
+    rng: Xoshiro256PlusPlus,
+    /// What is left of this pass over the rows.
+    left: Vec<Batch>,
+}
+
+impl Batches {
+    pub fn new(rows: usize, seed: u64) -> Self {
+        Self { rows, rng: Xoshiro256PlusPlus::seed_from_u64(seed), left: Vec::new() }
+    }
+
+    /// A batch of about `size` rows.
+    pub fn next(&mut self, size: usize) -> Batch {
+        let stride = self.rows / size;
+        if self.left.last().is_none_or(|batch| batch.stride != stride) {
+            self.left = (0..stride).map(|offset| Batch { offset, stride }).collect();
+            self.left.shuffle(&mut self.rng);
+        }
+        self.left.pop().unwrap_or(Batch::WHOLE)
+    }
+}
+
+/// Judges the rounds of a problem that knows its objective.
+pub struct Ledger {
+    objective: f64,
+    /// Changes of the objective that are smaller than this mean nothing.
+    rounding: f64,
+    least_distance: f64,
+    idle_rounds: usize,
+}
+
+impl Ledger {
+    pub fn new(objective: f64, rounding: f64) -> Self {
+        Self { objective, rounding, least_distance: f64::INFINITY, idle_rounds: 0 }
+    }
+
+    /// Whether a round that ended at this objective should stand.
+    pub fn accepts(&mut self, objective: f64) -> bool {
+        let stands = objective <= self.objective + self.rounding;
+        if stands {
+            let fell = objective < self.objective - self.rounding;
+            self.idle_rounds = if fell { 0 } else { self.idle_rounds + 1 };
+            self.objective = objective;
+        }
+        stands
+    }
+
+    /// The verdict on an answer whose residual is `distance` times the tolerance.
+    pub fn verdict(&mut self, distance: f64) -> Verdict {
+        if distance < 0.9 * self.least_distance {
+            (self.least_distance, self.idle_rounds) = (distance, 0);
+        }
+        if distance <= 1.0 {
+            Verdict::Converged
+        } else if self.idle_rounds >= PATIENCE {
+            Verdict::Hopeless
+        } else {
+            Verdict::Short(Shortfall { distance, ..Shortfall::default() })
+        }
+    }
+}
