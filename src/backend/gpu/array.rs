@@ -7,7 +7,6 @@ use bytemuck::Pod;
 use wgpu::BufferUsages;
 
 use super::Gpu;
-use super::queue::Command;
 use crate::Result;
 
 /// Elements on the device, in one binding. `T` is a whole number of 32-bit words.
@@ -63,12 +62,6 @@ impl Gpu {
             queue.flush()?;
             queue.write(array, bytemuck::cast_slice(values))
         })
-    }
-
-    /// Copies all of `from` to the start of `to`.
-    pub fn copy<T>(&self, from: &Array<T>, to: &Array<T>) -> Result<()> {
-        let command = Command::Copy { from: from.buffer.clone(), to: to.buffer.clone() };
-        self.enqueue(|queue| queue.push(command, from.len() / self.profile().lanes))
     }
 
     /// Waits for all the work so far.

@@ -7,7 +7,7 @@ use wgpu::{BindingType, BufferBindingType, Features};
 
 use super::Gpu;
 use super::device::{Context, lock};
-use super::queue::{Command, Dispatch};
+use super::queue::Dispatch;
 use crate::Result;
 
 /// The size of `Call` in `prelude.wgsl`, at most: the immediate data that every adapter with any has.
@@ -200,7 +200,7 @@ impl Bound {
                 dispatch.call[..4].copy_from_slice(&(first as u32).to_ne_bytes());
                 dispatch.call[ARGS_OFFSET..][..size_of::<A>()]
                     .copy_from_slice(bytemuck::bytes_of(args));
-                queue.push(Command::Dispatch(dispatch), workgroups.div_ceil(wave) * operations)?;
+                queue.push(dispatch, workgroups.div_ceil(wave) * operations)?;
             }
             Ok(())
         })

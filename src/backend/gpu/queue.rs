@@ -1,4 +1,4 @@
-//! Batches commands into short submissions, and reads results back only if all of them ran.
+//! Batches dispatches into short submissions, and reads results back only if all of them ran.
 
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::{Error, Result};
 pub const RECEIPT: Kernel =
     Kernel { workgroup: 1, ..Kernel::new("receipt", &[shader!("receipt")]) };
 
-/// Commands in one submission, at most.
+/// Dispatches in one submission, at most.
 const BATCH: usize = 256;
 /// Submissions between two waits, at most. It bounds the memory that queued work holds.
 const IN_FLIGHT: usize = 8;
@@ -32,11 +32,6 @@ pub struct Dispatch {
     pub workgroups: u32,
 }
 
-pub enum Command {
-    Dispatch(Dispatch),
-    Copy { from: Buffer, to: Buffer },
-}
-
 /// What a job has asked of its device so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Traffic {
@@ -50,8 +45,8 @@ pub struct Traffic {
 
 pub struct Queue {
     context: Arc<Context>,
-    commands: Vec<Command>,
-    /// Operations in `commands`, for each lane of the device.
+    pending: Vec<Dispatch>,
+    /// Operations in `pending`, for each lane of the device.
     operations: usize,
     in_flight: usize,
     /// Each dispatch's `call`, on a device without immediate data.
@@ -108,7 +103,7 @@ impl Queue {
         let completed = context.buffer(4, BufferUsages::STORAGE | BufferUsages::COPY_SRC)?;
         let staging = TRANSFER.min(context.profile.array_bytes);
         Ok(Self {
-            commands: Vec::new(),
+            pending: Vec::new(),
             operations: 0,
             in_flight: 0,
             calls: (!context.has(Features::IMMEDIATES)).then(|| context.calls()).transpose()?,
@@ -121,22 +116,22 @@ impl Queue {
         })
     }
 
-    pub fn push(&mut self, command: Command, operations: usize) -> Result<()> {
-        if self.commands.len() == BATCH
+    pub fn push(&mut self, dispatch: Dispatch, operations: usize) -> Result<()> {
+        if self.pending.len() == BATCH
             || self.operations + operations > self.context.profile.patience
         {
             self.flush()?;
         }
-        self.traffic.dispatches += usize::from(matches!(command, Command::Dispatch(_)));
+        self.traffic.dispatches += 1;
         self.operations += operations;
-        self.commands.push(command);
+        self.pending.push(dispatch);
         Ok(())
     }
 
-    /// Submits the commands so far. wgpu puts a write before everything in the next submission, so
+    /// Submits the dispatches so far. wgpu puts a write before everything in the next submission, so
     /// those that should see the old contents must go first.
     pub fn flush(&mut self) -> Result<()> {
-        if self.commands.is_empty() { Ok(()) } else { self.submit(|_| {}) }
+        if self.pending.is_empty() { Ok(()) } else { self.submit(|_| {}) }
     }
 
     pub fn write(&mut self, buffer: &Buffer, bytes: &[u8]) -> Result<()> {
@@ -152,7 +147,7 @@ impl Queue {
         Ok(())
     }
 
-    /// Fills `bytes` from the start of `buffer`, after all the commands so far.
+    /// Fills `bytes` from the start of `buffer`, after all the dispatches so far.
     pub fn read(&mut self, buffer: &Buffer, bytes: &mut [u8]) -> Result<()> {
         let (staging, completed) = (self.staging.clone(), self.completed.clone());
         let room = (staging.size() - RECEIPT_BYTES) as usize;
@@ -193,9 +188,9 @@ impl Queue {
         self.context.wait()
     }
 
-    /// Submits the commands, a receipt for them, and whatever `after` adds.
+    /// Submits the dispatches, a receipt for them, and whatever `after` adds.
     fn submit(&mut self, after: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
-        self.commands.push(Command::Dispatch(self.receipt.clone()));
+        self.pending.push(self.receipt.clone());
         let encoded = self.context.guarded(|device| {
             let mut encoder = device.create_command_encoder(&Default::default());
             self.encode(&mut encoder);
@@ -206,7 +201,7 @@ impl Queue {
             self.wait()?;
         }
         self.context.guarded(|_| self.context.queue.submit([encoded]))?;
-        self.commands.clear();
+        self.pending.clear();
         self.operations = 0;
         self.in_flight += 1;
         self.traffic.submissions += 1;
@@ -215,28 +210,19 @@ impl Queue {
 
     fn encode(&self, encoder: &mut wgpu::CommandEncoder) {
         let mut calls = Vec::new();
-        let both_dispatch =
-            |a: &_, b: &_| matches!((a, b), (Command::Dispatch(_), Command::Dispatch(_)));
-        for run in self.commands.chunk_by(both_dispatch) {
-            if let [Command::Copy { from, to }] = run {
-                encoder.copy_buffer_to_buffer(from, 0, to, 0, from.size());
-                continue;
+        // wgpu puts a barrier between any two dispatches that share an array which one of them writes.
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        for dispatch in &self.pending {
+            pass.set_pipeline(&dispatch.pipeline.compiled);
+            pass.set_bind_group(0, &dispatch.arrays, &[]);
+            if let Some((_, group)) = &self.calls {
+                pass.set_bind_group(1, group, &[calls.len() as u32]);
+                calls.extend(dispatch.call);
+                calls.resize(calls.len().next_multiple_of(CALL_STRIDE), 0);
+            } else {
+                pass.set_immediates(0, &dispatch.call);
             }
-            // wgpu puts a barrier between any two dispatches that share an array which one of them writes.
-            let mut pass = encoder.begin_compute_pass(&Default::default());
-            for command in run {
-                let Command::Dispatch(dispatch) = command else { continue };
-                pass.set_pipeline(&dispatch.pipeline.compiled);
-                pass.set_bind_group(0, &dispatch.arrays, &[]);
-                if let Some((_, group)) = &self.calls {
-                    pass.set_bind_group(1, group, &[calls.len() as u32]);
-                    calls.extend(dispatch.call);
-                    calls.resize(calls.len().next_multiple_of(CALL_STRIDE), 0);
-                } else {
-                    pass.set_immediates(0, &dispatch.call);
-                }
-                pass.dispatch_workgroups(dispatch.workgroups, 1, 1);
-            }
+            pass.dispatch_workgroups(dispatch.workgroups, 1, 1);
         }
         if let Some((buffer, _)) = &self.calls {
             self.context.queue.write_buffer(buffer, 0, &calls);

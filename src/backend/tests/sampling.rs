@@ -194,8 +194,11 @@ fn coin_tosses(kernels: &impl IsingKernels, seed: u64) -> Result<[BitMatrix; 2]>
 /// Two streams of random numbers that coincided would make two words of tosses equal.
 fn chains_and_sites_draw_independently(kernels: &impl IsingKernels) -> Result<()> {
     let tosses = coin_tosses(kernels, 4)?;
-    let words: Vec<u32> =
-        tosses.iter().flat_map(|bits| bytemuck::cast_slice(bits.lines())).copied().collect();
+    let words: Vec<u32> = tosses
+        .iter()
+        .flat_map(|bits| (0..bits.columns()).flat_map(|site| bits.words(site)))
+        .copied()
+        .collect();
     let distinct: std::collections::HashSet<_> = words.iter().collect();
     // By chance, 0.04 pairs of these words are equal.
     assert!(distinct.len() + 4 >= words.len());

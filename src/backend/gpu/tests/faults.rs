@@ -6,6 +6,7 @@ use crate::backend::gpu::adapters::open_privately;
 use crate::backend::gpu::device::Request;
 use crate::backend::gpu::kernel::Kernel;
 use crate::backend::gpu::probe::PROBE;
+use crate::backend::gpu::queue::RECEIPT;
 use crate::backend::space::Space;
 use crate::backend::{Backend, Engine};
 use crate::ising::{Data, FitSettings, fit};
@@ -34,11 +35,11 @@ fn short_of_memory() -> Option<Gpu> {
 #[test]
 fn a_lost_device_is_an_error() -> Result<()> {
     validated(unless_skipped(|| open_privately(Request::all_of)), |gpu| {
-        let (from, to) = (gpu.array(&[1u32, 2])?, gpu.zeros(2)?);
-        assert_eq!(gpu.read(&from)?, [1, 2]);
-        gpu.copy(&from, &to)?;
+        let count = gpu.array(&[1u32])?;
+        assert_eq!(gpu.read(&count)?, [1]);
+        gpu.bind(&RECEIPT, &[], &[&count])?.dispatch(&0u32, 1, 1)?;
         gpu.context.device.destroy();
-        assert_fails(gpu.read(&to), "was lost");
+        assert_fails(gpu.read(&count), "was lost");
         assert_fails(gpu.upload(&[1.0]), "was lost");
         assert!(gpu.context.is_lost());
         Ok(())

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::backend::bits::BitMatrix;
 use crate::backend::gpu::Gpu;
 use crate::backend::gpu::device::lock;
-use crate::backend::gpu::queue::Traffic;
+use crate::backend::gpu::queue::{RECEIPT, Traffic};
 use crate::backend::ising::{Chains, Features, IsingKernels, Scan};
 use crate::backend::penalty::Separable;
 use crate::backend::space::{Iterate, Move, Space, State};
@@ -86,15 +86,16 @@ fn the_sampler_goes_by_how_well_a_colour_fills_the_device() -> Result<()> {
 #[test]
 fn a_long_run_is_cut_into_submissions_and_not_queued_without_end() -> Result<()> {
     validated(webgpu_defaults(), |gpu| {
-        let (from, to) = (gpu.array(&[1u32])?, gpu.zeros(1)?);
-        let traffic = traffic_of(gpu, || (0..5000).try_for_each(|_| gpu.copy(&from, &to)))?;
+        let count = gpu.zeros::<u32>(1)?;
+        let add_one = gpu.bind(&RECEIPT, &[], &[&count])?;
+        let repeat = |times, operations| {
+            traffic_of(gpu, || (0..times).try_for_each(|_| add_one.dispatch(&0u32, 1, operations)))
+        };
+        let traffic = repeat(5000, 1)?;
         assert_eq!((traffic.submissions, traffic.waits), (19, 2));
-
         // Two dispatches that each claim over half of a submission's time cannot share one.
-        let kernel = gpu.bind(&crate::backend::gpu::queue::RECEIPT, &[], &[&to])?;
-        let slow = || kernel.dispatch(&0u32, 1, gpu.profile().patience * 2 / 3);
-        assert_eq!(traffic_of(gpu, || (0..4).try_for_each(|_| slow()))?.submissions, 3);
-        assert_eq!(gpu.read(&to)?, [5]);
+        assert_eq!(repeat(4, gpu.profile().patience * 2 / 3)?.submissions, 3);
+        assert_eq!(gpu.read(&count)?, [5004]);
         Ok(())
     })
 }
