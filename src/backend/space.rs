@@ -13,6 +13,9 @@ pub trait Space: Clone + Send + Sync {
 
     fn upload(&self, values: &[f64]) -> Result<Self::Vector>;
 
+    /// Replaces the values of `vector`, which kernels may already be bound to.
+    fn overwrite(&self, vector: &mut Self::Vector, values: &[f64]) -> Result<()>;
+
     fn download(&self, vector: &Self::Vector) -> Result<Vec<f64>>;
 
     /// An iterate at rest at `start`. `rates` is the inverse of its diagonal metric, and is positive.

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::write_atomically;
 use crate::error::{Error, Result, require};
-use crate::ising::{Certificate, Edge, Fit, Model, Obstacle};
+use crate::ising::{Certificate, Edge, Fit, Method, Model, Obstacle};
 use crate::optim::Status;
+use crate::optim::proximal::Schedule;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -23,6 +24,9 @@ struct Written<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     obstacle: Option<Obstacle>,
     certificate: Option<Certificate>,
+    method: Method,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schedule: Option<Schedule>,
     lambda: f64,
     standardized: bool,
     ridge: f64,
@@ -62,6 +66,8 @@ pub fn write_fit(path: impl AsRef<Path>, fit: &Fit) -> Result<()> {
         status: fit.status,
         obstacle: fit.obstacle,
         certificate: fit.certificate,
+        method: settings.method,
+        schedule: settings.schedule,
         lambda: settings.lambda,
         standardized: settings.standardize,
         ridge: settings.ridge,

@@ -164,7 +164,8 @@ impl<'a, K: SumKernels> Regression<'a, K> {
         let places: Vec<_> = [0].into_iter().chain(self.features.iter().map(|k| k + 1)).collect();
         let (batch, mut direction) =
             (self.batches.next(round.batch), self.stiffest.select_rows(&places));
-        let mut there = self.kernels.upload(gradient)?;
+        let (mut moved, mut there) =
+            (self.kernels.upload(gradient)?, self.kernels.upload(gradient)?);
         let largest = probe_anchor(
             &mut direction,
             &anchor.point,
@@ -172,7 +173,8 @@ impl<'a, K: SumKernels> Regression<'a, K> {
             &self.rates,
             self.model.scale,
             |point| -> Haltable<_> {
-                self.minibatches.gradient(&self.kernels.upload(point)?, batch, &mut there)?;
+                self.kernels.overwrite(&mut moved, point)?;
+                self.minibatches.gradient(&moved, batch, &mut there)?;
                 watch.tick(round.batch)?;
                 Ok(self.kernels.download(&there)?)
             },

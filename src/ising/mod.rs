@@ -21,10 +21,11 @@ mod enumerate;
 mod fit;
 mod model;
 mod planted;
+mod pseudolikelihood;
 mod sampling;
 
 pub use data::Data;
-pub use fit::{Certificate, Fit, FitSettings, Obstacle, fit, fit_with};
+pub use fit::{Certificate, Fit, FitSettings, Method, Obstacle, fit, fit_with};
 pub use model::{Edge, Model};
 pub use planted::Recovery;
 pub use sampling::{Mixing, Sample, SampleSettings};

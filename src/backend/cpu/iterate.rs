@@ -60,6 +60,32 @@ impl<P: Penalty> HostIterate<P> {
         (&self.current, &self.average)
     }
 
+    /// Whether the textbook step from the lookahead meets a curvature above `1 / (2 step)`.
+    ///
+    /// This compares gradients rather than values, whose differences drown in rounding near a
+    /// minimum. For a convex function, passing implies the descent lemma's inequality.
+    pub fn overshoots(
+        &self,
+        step: f64,
+        gradient_at: impl FnOnce(&[f64], &mut [f64]) -> Result<()>,
+    ) -> Result<bool> {
+        let (from, gradient) = (&self.lookahead, &self.gradient);
+        let steps: Vec<_> = self.rates.iter().map(|rate| step * rate).collect();
+        let mut to: Vec<_> =
+            from.iter().zip(gradient).zip(&steps).map(|((y, g), step)| y - step * g).collect();
+        self.penalty.prox(&mut to, &steps);
+        let mut there = vec![0.0; to.len()];
+        gradient_at(&to, &mut there)?;
+
+        let (mut rise, mut allowed, mut rounding) = (0.0, 0.0, 0.0);
+        for (k, step) in steps.iter().enumerate() {
+            rise += (there[k] - gradient[k]) * (to[k] - from[k]);
+            allowed += (to[k] - from[k]).powi(2) / (2.0 * step);
+            rounding += (1e-12 * from[k]).powi(2) / step;
+        }
+        Ok(!rise.is_finite() || rise > allowed + rounding)
+    }
+
     /// Leaves `z` in both `proposal` and `subgradient`.
     #[inline(always)]
     fn propose(&mut self, &Move { step, prox_step, limit, .. }: &Move) {

@@ -11,6 +11,7 @@ mod lanes;
 mod links;
 mod minibatches;
 mod products;
+mod regressions;
 mod scan;
 mod tally;
 
@@ -20,6 +21,7 @@ use fearless_simd::Level;
 
 pub use columns::{Fitted, Moments};
 pub use iterate::HostIterate;
+pub use regressions::{Conditional, Regressions, Summand};
 
 use super::bits::BitMatrix;
 use super::ising::{CHAIN_BLOCK, Features, Finding, IsingKernels, Scan};
@@ -64,6 +66,11 @@ impl Space for Cpu {
 
     fn upload(&self, values: &[f64]) -> Result<Vec<f64>> {
         Ok(values.to_vec())
+    }
+
+    fn overwrite(&self, vector: &mut Vec<f64>, values: &[f64]) -> Result<()> {
+        vector.copy_from_slice(values);
+        Ok(())
     }
 
     fn download(&self, vector: &Vec<f64>) -> Result<Vec<f64>> {

@@ -65,6 +65,10 @@ impl Space for Gpu {
         self.array(&narrow(values))
     }
 
+    fn overwrite(&self, vector: &mut Array<f32>, values: &[f64]) -> Result<()> {
+        self.write(vector, &narrow(values))
+    }
+
     fn download(&self, vector: &Array<f32>) -> Result<Vec<f64>> {
         Ok(self.read(vector)?.into_iter().map(f64::from).collect())
     }

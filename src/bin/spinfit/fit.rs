@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use spinfit::files::{ReadOptions, read_table, write_fit};
-use spinfit::ising::{self, Data, Fit, FitSettings};
+use spinfit::ising::{self, Data, Fit, FitSettings, Method};
 
 use crate::arguments::{Output, Reading, Running};
 use crate::console::{Console, counted};
@@ -27,6 +27,9 @@ pub struct Arguments {
     /// The strength of the L2 penalty
     #[arg(long, value_name = "R", default_value_t = 0.0)]
     ridge: f64,
+    /// The loss
+    #[arg(long, value_enum, default_value_t = MethodName::Likelihood)]
+    method: MethodName,
     /// The largest residual of a converged fit. Halving it takes about four times the work
     #[arg(long, value_name = "T", default_value_t = FitSettings::new(0.0).tolerance)]
     tol: f64,
@@ -37,6 +40,14 @@ pub struct Arguments {
     reading: Reading,
     #[command(flatten)]
     running: Running,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum MethodName {
+    /// The true likelihood, with a certificate
+    Likelihood,
+    /// A quick approximation on the CPU, solved to a 25th of --tol in its own residuals
+    Pseudolikelihood,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -60,6 +71,10 @@ pub fn run(arguments: Arguments, console: &Console) -> anyhow::Result<Exit> {
     let settings = FitSettings {
         standardize: arguments.standardize,
         ridge: arguments.ridge,
+        method: match arguments.method {
+            MethodName::Likelihood => Method::Likelihood,
+            MethodName::Pseudolikelihood => Method::Pseudolikelihood,
+        },
         tolerance: arguments.tol,
         max_time: arguments.max_time.map(|limit| limit.saturating_sub(console.elapsed())),
         seed: running.seed,
@@ -96,6 +111,10 @@ pub fn fit_in_view(
 pub fn summary(fit: &Fit, time: Duration) -> String {
     let certificate = match fit.certificate {
         None => "no certificate".into(),
+        Some(found) if fit.settings.method == Method::Pseudolikelihood => format!(
+            "largest residual {:.1e} of the pseudolikelihood, which only approximates the likelihood",
+            found.residual
+        ),
         Some(found) if found.samples == 0 => format!("largest residual {:.1e}", found.residual),
         Some(found) => format!(
             "largest residual {:.2}, and under {:.2} with 99% confidence (tolerance {})",

@@ -32,6 +32,11 @@ pub struct Certificate {
 }
 
 impl Certificate {
+    /// For a residual that was computed, not sampled.
+    pub(in crate::ising) fn exact(residual: f64) -> Self {
+        Self { residual, lower_bound: residual, upper_bound: residual, ..Self::default() }
+    }
+
     /// Whether every interval reaches down to `tolerance` and stays under twice that.
     pub(super) fn meets(&self, tolerance: f64) -> bool {
         self.lower_bound <= tolerance && self.upper_bound < 2.0 * tolerance

@@ -3,13 +3,16 @@
 use super::Outcome;
 use super::certificate::Certificate;
 use super::objective::{Objective, penalty};
+use super::scheduled::largest_curvature;
 use super::working_set::WorkingSet;
 use crate::Result;
 use crate::backend::cpu::Cpu;
 use crate::backend::space::{Iterate, Space, State};
 use crate::ising::centred::Centred;
 use crate::ising::enumerate::Enumeration;
-use crate::optim::proximal::{AdaptiveExact, Problem, Round, Shortfall, Verdict, drive};
+use crate::optim::proximal::{
+    AdaptiveExact, Problem, Round, Schedule, Shortfall, Textbook, Verdict, drive,
+};
 use crate::optim::watch::{Haltable, Status, Watch};
 
 /// Enumeration always wins up to the first size, and never past the second.
@@ -20,6 +23,10 @@ const ROUNDING: f64 = 1e-11;
 
 /// Whether enumerating is faster than sampling, whose cost grows with the rows and as the tolerance falls.
 pub fn is_faster(objective: &Objective) -> bool {
+    let is_for_sampling = |schedule: Schedule| schedule.step_decay + schedule.batch_growth > 0.0;
+    if objective.sites() > 0 && objective.settings.schedule.is_some_and(is_for_sampling) {
+        return false;
+    }
     let samples = objective.sites() as f64 / objective.allowed_excess(0);
     objective.sites() <= SURELY_SMALL
         || (objective.sites() <= LARGEST && f64::from(1 << objective.sites()) <= samples / 4.0)
@@ -36,8 +43,16 @@ pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
         iterate,
         answer,
         certificate: None,
+        goal: objective.settings.schedule.map(|_| objective.settings.tolerance),
     };
-    let status = drive(&mut problem, &mut AdaptiveExact::new(), watch)?;
+    let status = match objective.settings.schedule {
+        None => drive(&mut problem, &mut AdaptiveExact::new(), watch)?,
+        Some(schedule) => {
+            let step =
+                schedule.step.or_else(|| Some(largest_curvature(objective, &problem.set).recip()));
+            drive(&mut problem, &mut Textbook::new(Schedule { step, ..schedule }, false)?, watch)?
+        }
+    };
 
     // Where the optimum is at infinity or nearly flat, rounding is out of reach but the tolerance is not.
     let is_met = problem
@@ -59,6 +74,19 @@ struct Exact {
     iterate: <Cpu as Space>::Iterate,
     answer: Centred,
     certificate: Option<Certificate>,
+    /// A tolerance that ends the fit before rounding does, which a schedule may take for ever to reach.
+    goal: Option<f64>,
+}
+
+fn write_gradient(
+    enumeration: &mut Enumeration,
+    set: &WorkingSet,
+    point: &[f64],
+    gradient: &mut [f64],
+) -> Result<()> {
+    enumeration.feature_means(&set.features, point, gradient);
+    gradient.iter_mut().zip(&set.terms).for_each(|(mean, term)| *mean -= term.target);
+    Ok(())
 }
 
 impl Problem for Exact {
@@ -74,13 +102,17 @@ impl Problem for Exact {
 
     fn estimate_gradient(&mut self, _: usize) -> Result<()> {
         let (point, gradient) = self.iterate.operands();
-        self.enumeration.feature_means(&self.set.features, point, gradient);
-        gradient.iter_mut().zip(&self.set.terms).for_each(|(mean, term)| *mean -= term.target);
-        Ok(())
+        write_gradient(&mut self.enumeration, &self.set, point, gradient)
+    }
+
+    fn overshoots(&mut self, step: f64) -> Result<bool> {
+        self.iterate.overshoots(step, |point, gradient| {
+            write_gradient(&mut self.enumeration, &self.set, point, gradient)
+        })
     }
 
     fn end_round(&mut self, _: &Round, _: &mut Watch) -> Haltable<f64> {
-        self.answer = Centred::sparse(&self.set.features, &self.iterate.current()?.point);
+        self.answer = Centred::sparse(&self.set.features, &self.iterate.average()?.point);
         Ok(0.0)
     }
 
@@ -95,7 +127,8 @@ impl Problem for Exact {
         }
         self.certificate = Some(certificate);
         let shortfall = Shortfall { distance: worst / ROUNDING, ..Shortfall::default() };
-        Ok(if worst <= ROUNDING && certificate.upper_bound < 1.0 {
+        let is_met = self.goal.is_some_and(|tolerance| certificate.meets(tolerance));
+        Ok(if is_met || (worst <= ROUNDING && certificate.upper_bound < 1.0) {
             Verdict::Converged
         } else {
             Verdict::Short(shortfall)

@@ -3,10 +3,11 @@
 mod certificate;
 mod certify;
 mod exact;
-mod objective;
+pub(super) mod objective;
 mod sampled;
+mod scheduled;
 mod settings;
-mod survey;
+pub(super) mod survey;
 mod working_set;
 
 use std::ops::ControlFlow;
@@ -15,10 +16,10 @@ use serde::{Deserialize, Serialize};
 
 pub use certificate::Certificate;
 use objective::Objective;
-pub use settings::FitSettings;
+pub use settings::{FitSettings, Method};
 
 use super::centred::Centred;
-use super::{Data, Model};
+use super::{Data, Model, pseudolikelihood};
 use crate::Result;
 use crate::backend::{Backend, on_backend, with_threads};
 use crate::optim::watch::{Progress, Status, Watch};
@@ -75,6 +76,10 @@ impl Fit {
         let cause = match (self.status, self.obstacle) {
             (Status::Converged, _) => return None,
             (Status::Cancelled, _) => "the fit was interrupted".into(),
+            (Status::IterationLimit, _) => "the steps ran out; raise max_iterations".into(),
+            (Status::Diverged, _) if self.settings.schedule.is_some() => {
+                "the steps diverged; give the schedule a smaller step".into()
+            }
             (Status::OutOfTime, None) => {
                 "time ran out; allow more with --max-time, or ask for less with a larger --tol"
                     .into()
@@ -96,13 +101,13 @@ impl Fit {
     }
 }
 
-/// What either way of fitting ends with.
-struct Outcome {
-    answer: Centred,
-    status: Status,
-    obstacle: Option<Obstacle>,
-    certificate: Option<Certificate>,
-    engine: String,
+/// What every way of fitting ends with.
+pub(super) struct Outcome {
+    pub answer: Centred,
+    pub status: Status,
+    pub obstacle: Option<Obstacle>,
+    pub certificate: Option<Certificate>,
+    pub engine: String,
 }
 
 /// Fits an Ising model to `data` by penalised maximum likelihood.
@@ -120,15 +125,21 @@ pub fn fit_with(
     mut callback: impl FnMut(&Progress) -> ControlFlow<()> + Send,
 ) -> Result<Fit> {
     let mut watch = Watch::new(settings.max_time, &mut callback);
+    watch.max_iterations = settings.max_iterations.unwrap_or(u64::MAX);
     with_threads(settings.threads, || {
         let objective = Objective::new(data, settings)?;
         let may_enumerate =
             matches!(settings.backend, Backend::Auto | Backend::Cpu) || objective.sites() == 0;
-        let outcome = if may_enumerate && exact::is_faster(&objective) {
+        let outcome = if settings.method == Method::Pseudolikelihood {
+            pseudolikelihood::fit(&objective, &mut watch)?
+        } else if may_enumerate && exact::is_faster(&objective) {
             exact::fit(&objective, &mut watch)?
         } else {
             let seconds = sampled::core_seconds(&objective);
-            on_backend!(settings.backend, seconds, kernels => sampled::fit(kernels, &objective, &mut watch))?
+            on_backend!(settings.backend, seconds, kernels => match settings.schedule {
+                Some(schedule) => scheduled::fit(kernels, &objective, schedule, &mut watch),
+                None => sampled::fit(kernels, &objective, &mut watch),
+            })?
         };
         Ok(Fit {
             model: objective.model(&outcome.answer)?,

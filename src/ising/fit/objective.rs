@@ -181,6 +181,16 @@ impl<'a> Objective<'a> {
         if self.needs_scan { sites * (sites + 1.0) / 2.0 } else { self.listed.len() as f64 }
     }
 
+    /// Every pair that may have an edge, in order.
+    pub fn every_pair(&self) -> Vec<Pair> {
+        if !self.needs_scan {
+            return self.listed.pairs.clone();
+        }
+        let sites = self.sites() as u32;
+        let pairs = (0..sites).flat_map(|i| (i + 1..sites).map(move |j| [i, j]));
+        pairs.filter(|pair| self.weights.get(pair) != Some(&f64::INFINITY)).collect()
+    }
+
     pub fn has_weight(&self, pair: &Pair) -> bool {
         self.weights.contains_key(pair)
     }

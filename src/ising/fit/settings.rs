@@ -2,11 +2,30 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::backend::Backend;
 use crate::error::{Result, require};
+use crate::optim::proximal::Schedule;
 
 /// The default tolerance, in units.
 pub(super) const DEFAULT_TOLERANCE: f64 = 0.25;
+
+/// The loss that a fit minimises.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Method {
+    /// The mean negative log-likelihood.
+    #[default]
+    Likelihood,
+    /// Half the sum, over variables, of the mean negative log probability of each given the rest.
+    ///
+    /// It is a quick approximation that needs no sampling, and runs on the CPU. Its certificate holds
+    /// its own residuals, in units of `lambda`, to a 25th of the tolerance. It says nothing of the
+    /// likelihood's, so the model's means and covariances may be far from the data's.
+    Pseudolikelihood,
+}
 
 /// The problem that [`fit`](super::fit) solves, and the resources that it may use.
 ///
@@ -33,6 +52,16 @@ pub struct FitSettings {
     /// The largest residual of a converged fit, in the units of [`Certificate`](super::Certificate).
     /// Halving it takes about four times the work.
     pub tolerance: f64,
+    /// The loss.
+    pub method: Method,
+    /// A textbook schedule for the likelihood, in place of the far faster method that tunes itself.
+    ///
+    /// It moves every pair, in features that are centred and scaled to unit variance. A batch counts
+    /// sweeps of single chains, and is rounded up to whole sweeps of them all. If neither the step
+    /// nor the batch changes, a model that is small enough gets exact gradients on the CPU.
+    pub schedule: Option<Schedule>,
+    /// After this many steps, the fit returns its best model so far.
+    pub max_iterations: Option<u64>,
     /// When this is up, the fit returns its best model so far.
     pub max_time: Option<Duration>,
     /// The same seed gives the same model, on any number of threads.
@@ -53,6 +82,9 @@ impl FitSettings {
             edge_weights: Vec::new(),
             allowed_edges: None,
             tolerance: DEFAULT_TOLERANCE,
+            method: Method::Likelihood,
+            schedule: None,
+            max_iterations: None,
             max_time: None,
             seed: 0,
             backend: Backend::Auto,
@@ -72,6 +104,14 @@ impl FitSettings {
             (1e-3..=10.0).contains(&tolerance),
             "the tolerance must be from 0.001 to 10, not {tolerance}"
         );
+        if self.method == Method::Pseudolikelihood {
+            require!(self.schedule.is_none(), "a schedule applies only to the likelihood");
+            require!(
+                matches!(self.backend, Backend::Auto | Backend::Cpu),
+                "the pseudolikelihood runs on the CPU alone; use --backend auto or cpu"
+            );
+        }
+        self.schedule.iter().try_for_each(Schedule::check)?;
         let allowed = self.allowed_edges.iter().flatten().map(|&(i, j)| (i, j, 1.0));
         for (i, j, weight) in self.edge_weights.iter().copied().chain(allowed) {
             require!(

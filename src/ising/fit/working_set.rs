@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::objective::{Objective, Term};
+use super::objective::{Objective, Term, penalty};
 use crate::backend::ising::{Features, Finding, Pair};
 use crate::backend::space::State;
+use crate::ising::centred::Centred;
 use crate::optim::proximal::Round;
 
 /// A pair whose gradient is at least this share of its penalty is worth watching.
@@ -64,6 +65,12 @@ impl WorkingSet {
             });
         }
         (set, state)
+    }
+
+    /// The model of an average of steps of about `step`, with its exact zeros restored.
+    pub fn settled(&self, average: &State, step: f64) -> Centred {
+        let steps: Vec<_> = self.rates.iter().map(|rate| step * rate).collect();
+        Centred::sparse(&self.features, &average.settled(&penalty(&self.terms), &steps))
     }
 
     pub fn contains(&self, pair: &Pair) -> bool {

@@ -26,6 +26,10 @@ const POOR_PROGRESS: f64 = 0.2;
 const WARM_UP: f64 = 0.4;
 /// Successive steps that correlate below this are unstable.
 const REVERSAL: f64 = -0.7;
+/// An exact round ends once its steps have shrunk to this share, since its anchor's metric and
+/// working set are stale by then, or to the second share of the tolerance.
+const ROUND_GOAL: f64 = 0.003;
+const FINAL_GOAL: f64 = 0.1;
 const LEAST_CAUTION: f64 = 1e-12;
 /// A run stalls after this many rounds that improve neither the objective nor the residual.
 const PATIENCE: usize = 4;
@@ -39,6 +43,8 @@ pub struct Anchored {
     caution: f64,
     /// Steps since momentum last restarted.
     run: usize,
+    /// The squared size of the round's first step.
+    first_size: Option<f64>,
     /// The distance from the optimum after the first round, and after the last.
     distances: Option<(f64, f64)>,
 }
@@ -59,6 +65,7 @@ impl Anchored {
             curvature: Curvature { largest: 1.0, trace: 1.0 },
             caution: 1.0,
             run: 0,
+            first_size: None,
             distances: None,
         };
         plan.set_batch(first_batch);
@@ -86,7 +93,7 @@ impl Plan for Anchored {
     }
 
     fn calibrate(&mut self, curvature: Curvature) {
-        (self.curvature, self.run) = (curvature, 0);
+        (self.curvature, self.run, self.first_size) = (curvature, 0, None);
     }
 
     fn burst(&self) -> usize {
@@ -124,7 +131,9 @@ impl Plan for Anchored {
         } else if motion.descent < 0.0 {
             self.run = 0;
         }
-        Reaction::Proceed
+        let goal = self.distances.map_or(0.0, |(_, last)| FINAL_GOAL / last).max(ROUND_GOAL);
+        let is_done = motion.size <= goal * goal * *self.first_size.get_or_insert(motion.size);
+        if is_done && self.is_exact() { Reaction::Finish } else { Reaction::Proceed }
     }
 
     fn is_ripe(&self, drift: f64) -> bool {

@@ -20,7 +20,7 @@ pub fn arbitrary_direction(dimension: usize) -> DVector<f64> {
 
 /// The largest absolute eigenvalue of a symmetric map, from below, once it rises by less than the
 /// share `accuracy`. `direction` is the first guess at its eigenvector, and is left as the last.
-fn power_iteration<E>(
+pub fn power_iteration<E>(
     direction: &mut DVector<f64>,
     accuracy: f64,
     mut product: impl FnMut(&DVector<f64>) -> Result<DVector<f64>, E>,

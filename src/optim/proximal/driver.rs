@@ -95,6 +95,8 @@ pub trait Problem {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reaction {
     Proceed,
+    /// End the round here.
+    Finish,
     /// Start the round again from its first point.
     Retreat,
     Stop(Status),
@@ -200,6 +202,7 @@ fn take_steps(
         done += steps;
         match plan.observe(problem.iterate().motion()?, steps) {
             Reaction::Proceed => {}
+            Reaction::Finish => break,
             Reaction::Retreat => {
                 problem.iterate().reset(&start)?;
                 done = 0;

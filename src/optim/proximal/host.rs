@@ -223,25 +223,9 @@ impl<'a> Problem for HostProblem<'a> {
         self.f.estimate_for_step(self.steps, lookahead, batch, gradient)
     }
 
-    /// Compares gradients rather than values, whose differences drown in rounding near a minimum.
-    /// For convex `f`, passing implies the descent lemma's inequality.
     fn overshoots(&mut self, step: f64) -> Result<bool> {
-        let steps: Vec<_> = self.rates.iter().map(|rate| step * rate).collect();
-        let (from, gradient) = self.iterate.operands();
-        let mut to: Vec<_> =
-            from.iter().zip(&*gradient).zip(&steps).map(|((y, g), step)| y - step * g).collect();
-        self.penalty.prox(&mut to, &steps);
-        let mut there = vec![0.0; to.len()];
-        self.f.estimate(&to, 1, &mut there)?;
         self.trials += 1;
-
-        let (mut rise, mut allowed, mut rounding) = (0.0, 0.0, 0.0);
-        for (k, step) in steps.iter().enumerate() {
-            rise += (there[k] - gradient[k]) * (to[k] - from[k]);
-            allowed += (to[k] - from[k]).powi(2) / (2.0 * step);
-            rounding += (1e-12 * from[k]).powi(2) / step;
-        }
-        Ok(!rise.is_finite() || rise > allowed + rounding)
+        self.iterate.overshoots(step, |point, gradient| self.f.estimate(point, 1, gradient))
     }
 
     fn after_step(&mut self, watch: &mut Watch) -> Haltable<()> {

@@ -42,6 +42,6 @@ pub use solve::{Checkpoint, Method, Outcome, Settings, Snapshot, minimise, minim
 
 pub(crate) use adaptive::{Adaptive, AdaptiveExact};
 pub(crate) use anchored::{Anchored, Batches, Ledger};
-pub(crate) use curvature::{arbitrary_direction, probe_anchor};
+pub(crate) use curvature::{arbitrary_direction, power_iteration, probe_anchor};
 pub(crate) use driver::{Curvature, Problem, Round, Shortfall, Verdict, drive};
 pub(crate) use textbook::Textbook;
