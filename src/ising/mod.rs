@@ -25,7 +25,9 @@ mod pseudolikelihood;
 mod sampling;
 
 pub use data::Data;
-pub use fit::{Certificate, Fit, FitSettings, Method, Obstacle, fit, fit_with};
+pub use fit::{
+    Certificate, Fit, FitSettings, Method, Obstacle, WarmStart, fit, fit_saving, fit_with,
+};
 pub use model::{Edge, Model};
 pub use planted::Recovery;
 pub use sampling::{Mixing, Sample, SampleSettings};

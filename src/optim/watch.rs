@@ -12,6 +12,8 @@ use crate::Error;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
+    /// It has not ended: this is an answer saved on the way.
+    Running,
     /// The problem's own test of optimality holds.
     Converged,
     /// The time limit came first.

@@ -1,5 +1,6 @@
 //! Tests through the public interface, in one binary so that they link once.
 mod guarantee;
+mod ising;
 mod methods;
 mod proximal;
 mod reading;

@@ -34,7 +34,7 @@ pub fn is_faster(objective: &Objective) -> bool {
 
 pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
     let set = WorkingSet::new(objective, objective.listed.pairs.clone(), f64::INFINITY);
-    let answer = objective.independent();
+    let answer = objective.start();
     let start = State::at(answer.parameters_in(&set.features));
     let iterate = Cpu::new().iterate(&start, &set.rates, &penalty(&set.terms))?;
     let mut problem = Exact {
@@ -64,6 +64,7 @@ pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
         status,
         obstacle: None,
         certificate: problem.certificate,
+        round_samples: 0,
         engine: "enumeration".into(),
     })
 }

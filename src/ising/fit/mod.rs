@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use certificate::Certificate;
 use objective::Objective;
-pub use settings::{FitSettings, Method};
+pub use settings::{FitSettings, Method, WarmStart};
 
 use super::centred::Centred;
 use super::{Data, Model, pseudolikelihood};
@@ -46,6 +46,8 @@ pub struct Fit {
     pub engine: String,
     /// The steps, samples and time that the fit took.
     pub work: Progress,
+    /// The samples in the round that gave `model`, or 0 if the fit has no such rounds.
+    pub round_samples: u64,
 }
 
 /// Why chains could not vouch for a model.
@@ -71,10 +73,16 @@ impl Fit {
         self.status == Status::Converged
     }
 
+    /// The start from which another fit carries on with this one.
+    pub fn warm_start(&self) -> WarmStart {
+        WarmStart { model: self.model.clone(), samples: self.round_samples }
+    }
+
     /// Why the fit did not converge and what may help, or `None` if it did.
     pub fn advice(&self) -> Option<String> {
         let cause = match (self.status, self.obstacle) {
             (Status::Converged, _) => return None,
+            (Status::Running, _) => "the fit had not ended; continue it with --resume".into(),
             (Status::Cancelled, _) => "the fit was interrupted".into(),
             (Status::IterationLimit, _) => "the steps ran out; raise max_iterations".into(),
             (Status::Diverged, _) if self.settings.schedule.is_some() => {
@@ -107,7 +115,26 @@ pub(super) struct Outcome {
     pub status: Status,
     pub obstacle: Option<Obstacle>,
     pub certificate: Option<Certificate>,
+    pub round_samples: u64,
     pub engine: String,
+}
+
+impl Outcome {
+    fn into_fit(self, objective: &Objective, work: &Progress) -> Result<Fit> {
+        let Self { answer, status, obstacle, certificate, round_samples, engine } = self;
+        Ok(Fit {
+            model: objective.model(&answer)?,
+            status,
+            obstacle,
+            certificate,
+            settings: objective.settings.clone(),
+            rows: objective.data.rows(),
+            plus_one: objective.data.plus_one().into(),
+            engine,
+            work: *work,
+            round_samples,
+        })
+    }
 }
 
 /// Fits an Ising model to `data` by penalised maximum likelihood.
@@ -122,35 +149,46 @@ pub fn fit(data: &Data, settings: &FitSettings) -> Result<Fit> {
 pub fn fit_with(
     data: &Data,
     settings: &FitSettings,
-    mut callback: impl FnMut(&Progress) -> ControlFlow<()> + Send,
+    callback: impl FnMut(&Progress) -> ControlFlow<()> + Send,
 ) -> Result<Fit> {
-    let mut watch = Watch::new(settings.max_time, &mut callback);
+    fit_saving(data, settings, callback, |_| Ok(()))
+}
+
+/// As [`fit_with`], and each time that the best model improves, `save` is given it with [`Status::Running`].
+///
+/// That is about once for each doubling of the work. An error from `save` ends the fit.
+pub fn fit_saving(
+    data: &Data,
+    settings: &FitSettings,
+    callback: impl FnMut(&Progress) -> ControlFlow<()> + Send,
+    mut save: impl FnMut(&Fit) -> Result<()> + Send,
+) -> Result<Fit> {
+    let mut watch = Watch::new(settings.max_time, callback);
     watch.max_iterations = settings.max_iterations.unwrap_or(u64::MAX);
     with_threads(settings.threads, || {
-        let objective = Objective::new(data, settings)?;
-        let may_enumerate =
-            matches!(settings.backend, Backend::Auto | Backend::Cpu) || objective.sites() == 0;
-        let outcome = if settings.method == Method::Pseudolikelihood {
-            pseudolikelihood::fit(&objective, &mut watch)?
-        } else if may_enumerate && exact::is_faster(&objective) {
-            exact::fit(&objective, &mut watch)?
-        } else {
-            let seconds = sampled::core_seconds(&objective);
-            on_backend!(settings.backend, seconds, kernels => match settings.schedule {
-                Some(schedule) => scheduled::fit(kernels, &objective, schedule, &mut watch),
-                None => sampled::fit(kernels, &objective, &mut watch),
-            })?
-        };
-        Ok(Fit {
-            model: objective.model(&outcome.answer)?,
-            status: outcome.status,
-            obstacle: outcome.obstacle,
-            certificate: outcome.certificate,
-            settings: settings.clone(),
-            rows: data.rows(),
-            plus_one: data.plus_one().into(),
-            engine: outcome.engine,
-            work: watch.progress,
-        })
+        solve(&Objective::new(data, settings)?, &mut save, &mut watch)
     })
+}
+
+fn solve(
+    objective: &Objective,
+    save: &mut dyn FnMut(&Fit) -> Result<()>,
+    watch: &mut Watch,
+) -> Result<Fit> {
+    let backend = objective.settings.backend;
+    let may_enumerate = matches!(backend, Backend::Auto | Backend::Cpu) || objective.sites() == 0;
+    let outcome = if objective.settings.method == Method::Pseudolikelihood {
+        pseudolikelihood::fit(objective, watch)?
+    } else if may_enumerate && exact::is_faster(objective) {
+        exact::fit(objective, watch)?
+    } else {
+        let mut save =
+            |outcome: Outcome, work: &Progress| save(&outcome.into_fit(objective, work)?);
+        let seconds = sampled::core_seconds(objective);
+        on_backend!(backend, seconds, kernels => match objective.settings.schedule {
+            Some(schedule) => scheduled::fit(kernels, objective, schedule, watch),
+            None => sampled::fit(kernels, objective, &mut save, watch),
+        })?
+    };
+    outcome.into_fit(objective, &watch.progress)
 }

@@ -12,7 +12,7 @@ use crate::backend::ising::{Features, Pair};
 use crate::backend::penalty::Separable;
 use crate::error::{Result, require};
 use crate::ising::centred::Centred;
-use crate::ising::{Data, Model};
+use crate::ising::{Data, Edge, Model};
 
 /// Up to this many pairs are listed, so that the data is counted once however long it is.
 const FEW_PAIRS: usize = 1 << 15;
@@ -52,7 +52,7 @@ pub fn penalty(terms: &[Term]) -> Separable {
 }
 
 pub struct Objective<'a> {
-    data: &'a Data,
+    pub data: &'a Data,
     pub settings: &'a FitSettings,
     /// Each site's column in the data.
     columns: Vec<usize>,
@@ -276,10 +276,38 @@ impl<'a> Objective<'a> {
         Centred::new(self.means.clone(), self.means.iter().map(|mean| mean.atanh()).collect(), [])
     }
 
+    pub fn start(&self) -> Centred {
+        self.settings
+            .start
+            .as_ref()
+            .map_or_else(|| self.independent(), |start| self.centred(&start.model))
+    }
+
+    /// A model of the whole table as one of the sites. An edge that is not allowed here gives way to its mean pull.
+    pub fn centred(&self, model: &Model) -> Centred {
+        let mut fields = model.fields().to_vec();
+        let means = self.data.ones().spin_means();
+        let mut edges = Vec::new();
+        for &Edge { i, j, coupling } in model.edges() {
+            fields[i] += coupling * means[j];
+            fields[j] += coupling * means[i];
+            if let [Ok(i), Ok(j)] = [i, j].map(|column| self.columns.binary_search(&column)) {
+                edges.push(([i as u32, j as u32], coupling));
+            }
+        }
+        let is_listed = |pair: &Pair| self.listed.pairs.binary_search(pair).is_ok();
+        edges.retain(|(pair, _)| is_listed(pair) || (self.needs_scan && !self.has_weight(pair)));
+        Centred::new(
+            self.means.clone(),
+            self.columns.iter().map(|&column| fields[column]).collect(),
+            edges,
+        )
+    }
+
     /// A model of the sites as one of the whole table.
     pub fn model(&self, centred: &Centred) -> Result<Model> {
         let constant_field =
-            |column| (self.data.ones().spin_mean(column) * (1.0 - 1.0 / self.rows())).atanh();
+            |column| self.data.ones().spin_mean(column) * (1.0 - 1.0 / self.rows()).atanh();
         let mut fields: Vec<f64> = (0..self.data.variables()).map(constant_field).collect();
         for (&column, field) in
             self.columns.iter().zip(centred.features.plain_fields(&centred.parameters))

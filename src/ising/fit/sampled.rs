@@ -3,7 +3,7 @@
 //! Exploring rounds move every pair near its penalty. A settling round moves only the edges that
 //! stood out from the noise, so that its average is sparse and can be certified as it is.
 
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
 
 use super::Outcome;
 use super::certify::Certifier;
@@ -18,7 +18,7 @@ use crate::ising::Rng;
 use crate::ising::centred::Centred;
 use crate::ising::sampling::{Sampler, Snapshots, slow_clusters};
 use crate::optim::proximal::{Adaptive, Problem, Round, Verdict, drive};
-use crate::optim::watch::{Haltable, Watch};
+use crate::optim::watch::{Halt, Haltable, Progress, Status, Watch};
 
 /// More chains than this no longer cost less a sample on the CPU.
 const MOST_CHAINS: usize = 16_384;
@@ -34,6 +34,7 @@ const SURVEY_NOISE: f64 = 0.12;
 const SURVEY_CELLS: usize = 1 << 30;
 /// A pair enters a settling round straight from a survey if it is this many standard errors beyond its penalty.
 const ENTRY_ERRORS: f64 = 4.0;
+const WARM_UP_SWEEPS: usize = 16;
 
 /// A low guess at the time that one core would take, made before anything is known of the graph.
 pub fn core_seconds(objective: &Objective) -> f64 {
@@ -42,44 +43,28 @@ pub fn core_seconds(objective: &Objective) -> f64 {
     objective.features(Vec::new()).core_seconds(samples) + scanned * 5e-13
 }
 
+/// `save` is given the answer of each round.
 pub fn fit<K: IsingKernels>(
     kernels: &K,
     objective: &Objective,
+    mut save: impl FnMut(Outcome, &Progress) -> Result<()>,
     watch: &mut Watch,
 ) -> Result<Outcome> {
-    let fewest = kernels.fewest_chains(objective.sites());
-    let mut rng = Rng::seed_from_u64(objective.settings.seed);
-    let answer = objective.independent();
-    let set = WorkingSet::new(objective, Vec::new(), fewest as f64);
-    let state = State::at(answer.parameters.clone());
-    // Without edges one sweep is an exact draw, so the chains' start does not matter.
-    let spins = BitMatrix::zeros(fewest, objective.sites());
     let survey = Survey::new(kernels, objective)?;
-    let mut problem = Sampled {
-        kernels,
-        objective,
-        survey: &survey,
-        certifier: Certifier::new(kernels, objective, &survey),
-        resident: Resident::new(kernels, &set, &state, &[], &spins, &mut rng)?,
-        rng,
-        set,
-        spins,
-        recording: None,
-        moving: 0,
-        cost_since_survey: 0.0,
-        last_round: None,
+    let mut problem = Sampled::new(kernels, objective, &survey, &mut save)?;
+    let fewest = problem.spins.rows();
+    let first_samples = objective.settings.start.as_ref().map_or(0.0, |start| start.samples as f64);
+    let mut plan = Adaptive::sampled(fewest, MOST_CHAINS.max(4 * fewest), LONGEST_MOVE)
+        .starting_at(first_samples);
+    let status = drive(&mut problem, &mut plan, watch)?;
 
-        average: state,
-        mean: answer.clone(),
-        answer,
-    };
-    let status = drive(
-        &mut problem,
-        &mut Adaptive::sampled(fewest, MOST_CHAINS.max(4 * fewest), LONGEST_MOVE),
-        watch,
-    )?;
-    let Certifier { certificate, obstacle, .. } = problem.certifier;
-    Ok(Outcome { answer: problem.answer, status, obstacle, certificate, engine: kernels.name() })
+    let Sampled { certifier, answer, spins, rng, .. } = &mut problem;
+    if status == Status::Stalled
+        && let Err(Halt::Failed(error)) = certifier.diagnose(answer, spins, rng, watch)
+    {
+        return Err(error);
+    }
+    Ok(problem.outcome(status))
 }
 
 /// What stays on the back end through a round.
@@ -119,6 +104,7 @@ struct Sampled<'a, K: IsingKernels> {
     kernels: &'a K,
     objective: &'a Objective<'a>,
     survey: &'a Survey<'a, K>,
+    save: &'a mut dyn FnMut(Outcome, &Progress) -> Result<()>,
     certifier: Certifier<'a, K>,
     rng: Rng,
     set: WorkingSet,
@@ -137,7 +123,79 @@ struct Sampled<'a, K: IsingKernels> {
     answer: Centred,
 }
 
-impl<K: IsingKernels> Sampled<'_, K> {
+impl<'a, K: IsingKernels> Sampled<'a, K> {
+    fn new(
+        kernels: &'a K,
+        objective: &'a Objective,
+        survey: &'a Survey<K>,
+        save: &'a mut dyn FnMut(Outcome, &Progress) -> Result<()>,
+    ) -> Result<Self> {
+        let chains = kernels.fewest_chains(objective.sites());
+        let mut rng = Rng::seed_from_u64(objective.settings.seed);
+        let answer = objective.start();
+        let set = WorkingSet::new(objective, answer.features.pairs.clone(), chains as f64);
+        let mut state = State::at(answer.parameters.clone());
+        for ((pull, coupling), term) in
+            state.subgradient.iter_mut().zip(&state.point).zip(&set.terms)
+        {
+            *pull = term.l1.copysign(*coupling) + term.ridge * coupling;
+        }
+        // Without edges one sweep is an exact draw. With them, data rows start each mode with its share of chains.
+        let spins = if answer.features.pairs.is_empty() {
+            BitMatrix::zeros(chains, objective.sites())
+        } else {
+            let rows: Vec<usize> =
+                (0..chains).map(|_| rng.random_range(0..objective.bits.rows())).collect();
+            objective.bits.select_rows(&rows)
+        };
+        Ok(Self {
+            kernels,
+            objective,
+            survey,
+            save,
+            certifier: Certifier::new(kernels, objective, survey),
+            resident: Resident::new(kernels, &set, &state, &[], &spins, &mut rng)?,
+            rng,
+            set,
+            spins,
+            recording: None,
+            moving: 0,
+            cost_since_survey: 0.0,
+            last_round: None,
+            average: state,
+            mean: answer.clone(),
+            answer,
+        })
+    }
+
+    fn outcome(&self, status: Status) -> Outcome {
+        let started_with = self.objective.settings.start.as_ref().map_or(0, |start| start.samples);
+        Outcome {
+            answer: self.answer.clone(),
+            status,
+            obstacle: self.certifier.obstacle,
+            certificate: self.certifier.certificate,
+            round_samples: self.last_round.map_or(started_with, |round| round.samples() as u64),
+            engine: self.kernels.name(),
+        }
+    }
+
+    /// Brings the chains near a warm start, and records them for its first survey.
+    fn warm_up(&mut self, round: &Round, watch: &mut Watch) -> Haltable<()> {
+        let mut recording = self.plan_recording(round)?;
+        let mut sampler = Sampler::of(
+            self.kernels,
+            &self.answer,
+            &[],
+            &self.spins.cycle_rows(round.batch),
+            &mut self.rng,
+        )?;
+        sampler.run(WARM_UP_SWEEPS, watch)?;
+        sampler.record(&mut recording.sample, Snapshots { thin: 1, ..recording.shape }, watch)?;
+        (self.spins, self.recording) = (sampler.chains.spins()?, Some(recording));
+        Ok(())
+    }
+
     /// The pairs that were near their penalty in the last round.
     fn survey(&mut self, watch: &mut Watch) -> Haltable<Vec<Finding>> {
         self.cost_since_survey = 0.0;
@@ -208,6 +266,9 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
     }
 
     fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<()> {
+        if self.last_round.is_none() && self.objective.settings.start.is_some() {
+            self.warm_up(round, watch)?;
+        }
         let batch = round.batch as f64;
         let (set, state) =
             if round.settling { self.settle(batch, watch)? } else { self.explore(batch, watch)? };
@@ -259,7 +320,7 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
         Ok(())
     }
 
-    fn end_round(&mut self, round: &Round, _: &mut Watch) -> Haltable<f64> {
+    fn end_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<f64> {
         self.average = self.resident.iterate.average()?;
         self.spins = self.resident.sampler.chains.spins()?;
         self.last_round = Some(*round);
@@ -268,6 +329,8 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
         let features = &self.set.features;
         let pruned = self.set.prune(&self.average, round, self.objective.settings.tolerance);
         self.answer = Centred::sparse(features, &pruned);
+        let outcome = self.outcome(Status::Running);
+        (self.save)(outcome, &watch.progress)?;
         self.cost_since_survey += round.samples() * self.answer.features.sweep_cost();
 
         let earlier =

@@ -74,7 +74,7 @@ pub fn fit<K: IsingKernels>(
     let mut plan = Textbook::new(Schedule { step: Some(step), ..schedule }, true)?;
 
     let mut rng = Rng::seed_from_u64(objective.settings.seed);
-    let (answer, spins) = (objective.independent(), BitMatrix::zeros(chains, sites));
+    let (answer, spins) = (objective.start(), BitMatrix::zeros(chains, sites));
     let start = State::at(answer.parameters_in(&set.features));
     let survey = Survey::new(kernels, objective)?;
     let mut problem = Scheduled {
@@ -98,7 +98,14 @@ pub fn fit<K: IsingKernels>(
         (problem.answer, problem.certifier.certificate) = (answer, None);
     }
     let Certifier { certificate, obstacle, .. } = problem.certifier;
-    Ok(Outcome { answer: problem.answer, status, obstacle, certificate, engine: kernels.name() })
+    Ok(Outcome {
+        answer: problem.answer,
+        status,
+        obstacle,
+        certificate,
+        round_samples: 0,
+        engine: kernels.name(),
+    })
 }
 
 struct Scheduled<'a, K: IsingKernels> {

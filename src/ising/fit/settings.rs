@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::Backend;
 use crate::error::{Result, require};
+use crate::ising::Model;
 use crate::optim::proximal::Schedule;
 
 /// The default tolerance, in units.
@@ -62,6 +63,8 @@ pub struct FitSettings {
     pub schedule: Option<Schedule>,
     /// After this many steps, the fit returns its best model so far.
     pub max_iterations: Option<u64>,
+    /// Where the likelihood fit starts, instead of from independent variables.
+    pub start: Option<WarmStart>,
     /// When this is up, the fit returns its best model so far.
     pub max_time: Option<Duration>,
     /// The same seed gives the same model, on any number of threads.
@@ -70,6 +73,15 @@ pub struct FitSettings {
     pub backend: Backend,
     /// CPU threads. By default, those of the current rayon pool.
     pub threads: Option<usize>,
+}
+
+/// A model of the same variables that is thought to be near the answer. See [`Fit::warm_start`](super::Fit::warm_start).
+#[derive(Clone, Debug, PartialEq)]
+pub struct WarmStart {
+    /// The model.
+    pub model: Model,
+    /// The samples that the first round draws. Fewer than went into the model would blur it with noise.
+    pub samples: u64,
 }
 
 impl FitSettings {
@@ -85,6 +97,7 @@ impl FitSettings {
             method: Method::Likelihood,
             schedule: None,
             max_iterations: None,
+            start: None,
             max_time: None,
             seed: 0,
             backend: Backend::Auto,
@@ -112,6 +125,13 @@ impl FitSettings {
             );
         }
         self.schedule.iter().try_for_each(Schedule::check)?;
+        if let Some(WarmStart { model, .. }) = &self.start {
+            require!(
+                model.variables() == variables,
+                "the starting model has {} variables, and the data has {variables}",
+                model.variables()
+            );
+        }
         let allowed = self.allowed_edges.iter().flatten().map(|&(i, j)| (i, j, 1.0));
         for (i, j, weight) in self.edge_weights.iter().copied().chain(allowed) {
             require!(

@@ -64,6 +64,7 @@ pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
         status,
         obstacle: None,
         certificate: problem.certificate,
+        round_samples: 0,
         engine: Cpu::new().name(),
     })
 }

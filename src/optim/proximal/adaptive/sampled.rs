@@ -65,6 +65,12 @@ impl Adaptive {
         plan
     }
 
+    /// Skips the rounds of fewer than `samples` samples.
+    pub fn starting_at(mut self, samples: f64) -> Self {
+        self.begin(self.round_of(samples.max(self.first_round.samples()), false));
+        self
+    }
+
     fn begin(&mut self, round: Round) {
         let iterations = round.iterations as f64;
         let ceiling = FIRST_CEILING * (FIRST_ITERATIONS as f64 / iterations).sqrt();

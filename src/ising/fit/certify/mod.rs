@@ -1,0 +1,83 @@
+//! Tests a sampled fit on fresh chains at fixed parameters.
+//!
+//! 1. [`equilibrium`]: the fit's chains, with scouts from extreme starts, run until they forget where
+//!    they began. Scouts that stay in a mode of their own have it weighed.
+//! 2. [`residuals`]: the last stage of that run screens all pairs, and clears those surely inside their
+//!    penalty. The edges and the uncleared pairs are then counted on more and more samples, until
+//!    their intervals decide.
+
+mod equilibrium;
+mod residuals;
+#[cfg(test)]
+mod tests;
+
+use super::Obstacle;
+use super::certificate::{Certificate, Confidence};
+use super::objective::Objective;
+use super::survey::Survey;
+use crate::backend::bits::BitMatrix;
+use crate::backend::ising::IsingKernels;
+use crate::ising::Rng;
+use crate::ising::centred::Centred;
+use crate::optim::proximal::{Round, Shortfall, Verdict};
+use crate::optim::watch::{Haltable, Watch};
+
+pub struct Certifier<'a, K: IsingKernels> {
+    kernels: &'a K,
+    objective: &'a Objective<'a>,
+    survey: &'a Survey<'a, K>,
+    /// How often intervals have been drawn. Each time spends some of the risk.
+    looks: usize,
+    /// The last estimates for the answer, whether or not they met the tolerance.
+    pub certificate: Option<Certificate>,
+    /// What the last attempt ran into.
+    pub obstacle: Option<Obstacle>,
+}
+
+impl<'a, K: IsingKernels> Certifier<'a, K> {
+    pub fn new(kernels: &'a K, objective: &'a Objective, survey: &'a Survey<K>) -> Self {
+        Self { kernels, objective, survey, looks: 0, certificate: None, obstacle: None }
+    }
+
+    /// The verdict on `model`, the answer of `round`, whose chains ended at `spins`.
+    pub fn certify(
+        &mut self,
+        model: &Centred,
+        spins: &BitMatrix,
+        round: &Round,
+        rng: &mut Rng,
+        watch: &mut Watch,
+    ) -> Haltable<Verdict> {
+        match self.equilibrate(model, spins, rng, watch)? {
+            Ok(equilibrium) => {
+                self.obstacle = None;
+                self.measure(model, equilibrium, round, rng, watch)
+            }
+            // A longer round may leave the trouble behind, so it is final only if it comes back.
+            Err(obstacle) if self.obstacle.replace(obstacle).is_some() => Ok(Verdict::Hopeless),
+            Err(_) => Ok(Verdict::Short(Shortfall {
+                distance: f64::INFINITY,
+                samples: 4.0 * round.samples(),
+                iterations: 0,
+            })),
+        }
+    }
+
+    /// Finds out whether the chains are why a fit has stalled.
+    pub fn diagnose(
+        &mut self,
+        model: &Centred,
+        spins: &BitMatrix,
+        rng: &mut Rng,
+        watch: &mut Watch,
+    ) -> Haltable<()> {
+        if self.obstacle.is_none() && self.certificate.is_none() {
+            self.obstacle = self.equilibrate(model, spins, rng, watch)?.err();
+        }
+        Ok(())
+    }
+
+    fn next_confidence(&self, rows: usize) -> Confidence {
+        Confidence::new(self.looks + 1, self.objective.coordinates(), rows)
+    }
+}
