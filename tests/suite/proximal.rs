@@ -228,6 +228,49 @@ fn sampled_methods_converge_and_mean_it() {
     }
 }
 
+#[test]
+fn the_default_is_reliable_in_few_dimensions_and_under_correlation() {
+    let settings = Settings { tolerance: Some(0.01), ..Settings::default() };
+    for seed in 0..20 {
+        let mut rng = SmallRng::seed_from_u64(seed);
+        let mut noise = |batch: usize| rng.sample::<f64, _>(StandardNormal) / (batch as f64).sqrt();
+        let mut f = unbiased(|x, batch, gradient| gradient[0] = x[0].exp() - 3.0 + noise(batch));
+        let found = minimise(&mut f, &Separable::l1(1, 1.0), &[-3.0], &settings).unwrap();
+        assert_eq!(found.status, Status::Converged, "seed {seed}");
+        assert!((found.point[0].exp() - 2.0).abs() < 0.015 && found.samples < 20_000_000);
+        drop(f);
+
+        // A curved penalty: the optimum is (2.4, -3.2).
+        let mut f = unbiased(|x, batch, gradient| {
+            gradient.copy_from_slice(&[x[0] - 3.0 + noise(batch), x[1] + 4.0 + noise(batch)]);
+        });
+        let penalty = GroupLasso::weighted([(vec![0, 1], 1.0)]);
+        let found = minimise(&mut f, &penalty, &[0.0; 2], &settings).unwrap();
+        assert_eq!(found.status, Status::Converged, "seed {seed}");
+        assert!((found.point[0] - 2.4).hypot(found.point[1] + 3.2) < 0.02);
+        drop(f);
+
+        // A ridge beside a flat direction: the optimum is (1, 10).
+        let mut f = unbiased(|x, batch, gradient| {
+            gradient
+                .copy_from_slice(&[x[0] - 1.3 + noise(batch), 0.05 * x[1] - 0.5 + noise(batch)]);
+        });
+        let penalty = Separable::weighted(vec![0.0; 2], vec![0.3, 0.0]);
+        let found = minimise(&mut f, &penalty, &[0.0; 2], &settings).unwrap();
+        assert_eq!(found.status, Status::Converged, "seed {seed}");
+        assert!((found.point[0] - 1.0).abs() < 0.015 && (found.point[1] - 10.0).abs() < 0.3);
+        drop(f);
+
+        let lasso = Lasso::new(0.97);
+        let mut f = unbiased(|x, batch, gradient| {
+            gradient.copy_from_slice(lasso.gradient(x).map(|g| g + noise(batch)).as_slice());
+        });
+        let found = minimise(&mut f, &lasso.penalty, &ORIGIN, &settings).unwrap();
+        assert_eq!(found.status, Status::Converged, "seed {seed}");
+        assert!(lasso.residual(&found.point) < 0.015);
+    }
+}
+
 /// `log cosh x - x / 2 + |x| / 10`, whose gradient is the mean of a sticky spin, less 1/2.
 fn sticky_spin_answer(persistent: bool) -> f64 {
     let (mut rng, mut spin) = (SmallRng::seed_from_u64(3), -1.0);
@@ -287,6 +330,40 @@ fn curvatures_rescue_a_badly_scaled_problem() {
     let found = minimise(&mut f, &Separable::none(3), &[0.0; 3], &Settings::default()).unwrap();
     assert_eq!(found.status, Status::Converged);
     assert!(found.point.iter().zip(SCALES).all(|(x, scale)| (scale * x - 5f64.ln()).abs() < 0.01));
+}
+
+#[test]
+fn a_stiff_problem_with_unit_curvatures_finds_a_stable_step() {
+    // The largest eigenvalue is 11 times the diagonal.
+    struct Stiff<F>(F);
+    impl<F: FnMut(&[f64], usize, &mut [f64])> Gradient for Stiff<F> {
+        fn noise(&self) -> Noise {
+            Noise::Biased
+        }
+        fn estimate(
+            &mut self,
+            x: &[f64],
+            batch: usize,
+            gradient: &mut [f64],
+        ) -> spinfit::Result<()> {
+            (self.0)(x, batch, gradient);
+            Ok(())
+        }
+        fn curvatures(&mut self, _: &[f64]) -> spinfit::Result<Option<Vec<f64>>> {
+            Ok(Some(vec![1.0; DIMENSION]))
+        }
+    }
+    let (lasso, settings) =
+        (Lasso::new(0.98), Settings { tolerance: Some(0.03), ..Settings::default() });
+    for seed in 0..10 {
+        let found =
+            minimise(&mut Stiff(lasso.noisy(0.5, seed)), &lasso.penalty, &ORIGIN, &settings)
+                .unwrap();
+        assert!(
+            found.status == Status::Converged && lasso.residual(&found.point) < 0.04,
+            "{found:?}"
+        );
+    }
 }
 
 #[test]

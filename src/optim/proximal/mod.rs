@@ -30,6 +30,7 @@ mod host;
 mod residual;
 mod schedule;
 mod solve;
+mod steadied;
 mod textbook;
 
 pub use crate::backend::penalty::{GroupLasso, Penalty, Separable};

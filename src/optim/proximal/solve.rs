@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::host::HostProblem;
+use super::steadied::Steadied;
 use super::{Adaptive, Gradient, Noise, Penalty, Residual, Schedule, Textbook, drive};
 use crate::error::{Result, require};
 use crate::optim::watch::{Status, Watch};
@@ -201,8 +202,8 @@ pub fn minimise_with(
             drive(&mut problem, &mut Textbook::self_tuning()?, &mut watch)
         }
         (Method::Adaptive, _) => {
-            let mut plan = Adaptive::sampled(first_batch, LARGEST_BATCH, largest_move);
-            drive(&mut problem, &mut plan, &mut watch)
+            let plan = Adaptive::sampled(first_batch, LARGEST_BATCH, largest_move);
+            drive(&mut problem, &mut Steadied::new(plan), &mut watch)
         }
     }?;
     Ok(problem.outcome(status, &watch.progress))
