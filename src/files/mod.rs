@@ -6,5 +6,5 @@ mod table;
 
 pub use atomic::check_writable;
 pub(crate) use atomic::write_atomically;
-pub use model::{parse_model, read_model, write_fit};
+pub use model::{parse_fit, parse_model, read_fit, read_model, write_fit};
 pub use table::{ReadOptions, Table, TableSummary, read_table, read_table_from, write_rows};

@@ -26,7 +26,8 @@ mod sampling;
 
 pub use data::Data;
 pub use fit::{
-    Certificate, Fit, FitSettings, Method, Obstacle, WarmStart, fit, fit_saving, fit_with,
+    Certificate, Fit, FitSettings, Method, Obstacle, RoundRecord, WarmStart, fit, fit_saving,
+    fit_with,
 };
 pub use model::{Edge, Model};
 pub use planted::Recovery;

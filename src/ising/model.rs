@@ -43,6 +43,7 @@ pub struct Model {
     names: Vec<String>,
     fields: Vec<f64>,
     edges: Vec<Edge>,
+    plus_one: Option<String>,
 }
 
 impl Model {
@@ -82,7 +83,8 @@ impl Model {
             );
         }
         edges.retain(|edge| edge.coupling != 0.0);
-        Ok(Self { names: (0..sites).map(|site| format!("x{site}")).collect(), fields, edges })
+        let names = (0..sites).map(|site| format!("x{site}")).collect();
+        Ok(Self { names, fields, edges, plus_one: None })
     }
 
     /// Names the variables.
@@ -94,6 +96,16 @@ impl Model {
             self.variables()
         );
         Ok(Self { names, ..self })
+    }
+
+    /// Sets the value that stands for the spin +1. With `None`, data in any coding is taken as it is.
+    pub fn with_plus_one(self, plus_one: Option<String>) -> Self {
+        Self { plus_one, ..self }
+    }
+
+    /// The value that stood for the spin +1 in the data that was fitted, if that is known.
+    pub fn plus_one(&self) -> Option<&str> {
+        self.plus_one.as_deref()
     }
 
     /// The number of variables.

@@ -26,6 +26,8 @@ pub enum Status {
     Stalled,
     /// Gradients or points were not finite.
     Diverged,
+    /// The answer was read from a file that does not say.
+    Unknown,
 }
 
 /// What a run is doing.

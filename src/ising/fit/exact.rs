@@ -65,6 +65,7 @@ pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
         obstacle: None,
         certificate: problem.certificate,
         round_samples: 0,
+        trace: Vec::new(),
         engine: "enumeration".into(),
     })
 }

@@ -8,6 +8,7 @@ mod sampled;
 mod scheduled;
 mod settings;
 pub(super) mod survey;
+mod trace;
 mod working_set;
 
 use std::ops::ControlFlow;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use certificate::Certificate;
 use objective::Objective;
 pub use settings::{FitSettings, Method, WarmStart};
+pub use trace::RoundRecord;
 
 use super::centred::Centred;
 use super::{Data, Model, pseudolikelihood};
@@ -34,20 +36,20 @@ pub struct Fit {
     pub status: Status,
     /// What kept the last candidate from being certified, if the chains did.
     pub obstacle: Option<Obstacle>,
-    /// The residuals of `model`. A converged fit always has them.
+    /// The residuals of `model`. A converged fit always has them, unless its file left them out.
     pub certificate: Option<Certificate>,
     /// The settings that were given.
     pub settings: FitSettings,
     /// The number of rows in the data.
     pub rows: usize,
-    /// The value in the data that stands for the spin +1.
-    pub plus_one: String,
     /// What computed the gradients: a processor's name, or `enumeration`.
     pub engine: String,
     /// The steps, samples and time that the fit took.
     pub work: Progress,
     /// The samples in the round that gave `model`, or 0 if the fit has no such rounds.
     pub round_samples: u64,
+    /// The rounds that were finished, if the fit used Markov chains.
+    pub trace: Vec<RoundRecord>,
 }
 
 /// Why chains could not vouch for a model.
@@ -83,6 +85,7 @@ impl Fit {
         let cause = match (self.status, self.obstacle) {
             (Status::Converged, _) => return None,
             (Status::Running, _) => "the fit had not ended; continue it with --resume".into(),
+            (Status::Unknown, _) => "the file does not say how the fit ended".into(),
             (Status::Cancelled, _) => "the fit was interrupted".into(),
             (Status::IterationLimit, _) => "the steps ran out; raise max_iterations".into(),
             (Status::Diverged, _) if self.settings.schedule.is_some() => {
@@ -116,12 +119,13 @@ pub(super) struct Outcome {
     pub obstacle: Option<Obstacle>,
     pub certificate: Option<Certificate>,
     pub round_samples: u64,
+    pub trace: Vec<RoundRecord>,
     pub engine: String,
 }
 
 impl Outcome {
     fn into_fit(self, objective: &Objective, work: &Progress) -> Result<Fit> {
-        let Self { answer, status, obstacle, certificate, round_samples, engine } = self;
+        let Self { answer, status, obstacle, certificate, round_samples, trace, engine } = self;
         Ok(Fit {
             model: objective.model(&answer)?,
             status,
@@ -129,10 +133,10 @@ impl Outcome {
             certificate,
             settings: objective.settings.clone(),
             rows: objective.data.rows(),
-            plus_one: objective.data.plus_one().into(),
             engine,
             work: *work,
             round_samples,
+            trace,
         })
     }
 }

@@ -317,6 +317,7 @@ impl<'a> Objective<'a> {
         let edges = centred.edges().map(|([i, j], coupling)| {
             (self.columns[i as usize], self.columns[j as usize], coupling)
         });
-        Model::new(fields, edges)?.with_names(self.data.names().to_vec())
+        let plus_one = Some(self.data.plus_one().into());
+        Model::new(fields, edges)?.with_plus_one(plus_one).with_names(self.data.names().to_vec())
     }
 }

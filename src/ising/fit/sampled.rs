@@ -5,11 +5,11 @@
 
 use rand::{RngExt, SeedableRng};
 
-use super::Outcome;
 use super::certify::Certifier;
 use super::objective::{Objective, penalty};
 use super::survey::{Query, Survey};
 use super::working_set::WorkingSet;
+use super::{Outcome, RoundRecord};
 use crate::Result;
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::{Chains, Finding, GROUPED_ROWS, IsingKernels};
@@ -113,6 +113,7 @@ struct Sampled<'a, K: IsingKernels> {
     /// The nonzero parameters at the start of the round.
     moving: usize,
     cost_since_survey: f64,
+    trace: Vec<RoundRecord>,
     // The rest is as the last round left it.
     last_round: Option<Round>,
     spins: BitMatrix,
@@ -161,6 +162,7 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
             recording: None,
             moving: 0,
             cost_since_survey: 0.0,
+            trace: Vec::new(),
             last_round: None,
             average: state,
             mean: answer.clone(),
@@ -176,6 +178,7 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
             obstacle: self.certifier.obstacle,
             certificate: self.certifier.certificate,
             round_samples: self.last_round.map_or(started_with, |round| round.samples() as u64),
+            trace: self.trace.clone(),
             engine: self.kernels.name(),
         }
     }
@@ -337,7 +340,10 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
             std::mem::replace(&mut self.mean, Centred::sparse(features, &self.average.point));
         let edges = self.answer.features.pairs.len();
         log::debug!("{edges} edges, of {} in the mean", self.mean.features.pairs.len());
-        Ok(self.mean.divergence(&earlier, &self.spins)? / self.objective.allowed_excess(edges))
+        let drift =
+            self.mean.divergence(&earlier, &self.spins)? / self.objective.allowed_excess(edges);
+        self.trace.push(RoundRecord::new(round, &self.answer, drift));
+        Ok(drift)
     }
 
     fn certify(&mut self, round: &Round, watch: &mut Watch) -> Haltable<Verdict> {

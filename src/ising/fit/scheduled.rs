@@ -3,11 +3,11 @@
 use nalgebra::{DMatrix, DVector};
 use rand::SeedableRng;
 
-use super::Outcome;
 use super::certify::Certifier;
 use super::objective::{Objective, penalty};
 use super::survey::Survey;
 use super::working_set::WorkingSet;
+use super::{Outcome, RoundRecord};
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::{Chains, IsingKernels};
 use crate::backend::space::{Iterate, State};
@@ -85,6 +85,7 @@ pub fn fit<K: IsingKernels>(
         targets: kernels.upload(&set.terms.iter().map(|term| term.target).collect::<Vec<_>>())?,
         sampler: Sampler::new(kernels, &set.features, &[], &spins, &mut rng)?,
         spare_samples: 0,
+        trace: Vec::new(),
         rng,
         set,
         step,
@@ -104,6 +105,7 @@ pub fn fit<K: IsingKernels>(
         obstacle,
         certificate,
         round_samples: 0,
+        trace: problem.trace,
         engine: kernels.name(),
     })
 }
@@ -120,6 +122,7 @@ struct Scheduled<'a, K: IsingKernels> {
     sampler: Sampler<K>,
     /// What rounding the last batch up to whole sweeps added to it.
     spare_samples: usize,
+    trace: Vec<RoundRecord>,
     // The rest is as the last round left it.
     spins: BitMatrix,
     answer: Centred,
@@ -164,12 +167,14 @@ impl<K: IsingKernels> Problem for Scheduled<'_, K> {
         watch.tick(self.spare_samples)
     }
 
-    fn end_round(&mut self, _: &Round, _: &mut Watch) -> Haltable<f64> {
+    fn end_round(&mut self, round: &Round, _: &mut Watch) -> Haltable<f64> {
         let answer = self.settled_average()?;
         (self.spins, self.certifier.certificate) = (self.sampler.chains.spins()?, None);
         let drift = answer.divergence(&self.answer, &self.spins)?;
         self.answer = answer;
-        Ok(drift / self.objective.allowed_excess(self.answer.features.pairs.len()))
+        let drift = drift / self.objective.allowed_excess(self.answer.features.pairs.len());
+        self.trace.push(RoundRecord::new(round, &self.answer, drift));
+        Ok(drift)
     }
 
     fn certify(&mut self, round: &Round, watch: &mut Watch) -> Haltable<Verdict> {
