@@ -20,7 +20,9 @@ struct Args {
 
 @group(0) @binding(0) var<storage> segments: array<Segment>;
 @group(0) @binding(1) var<storage> quads: array<Quad>;
-@group(0) @binding(2) var<storage, read_write> spins: array<u32>;
+// The bits of `spins` that may change. If it is shorter than a line, all may.
+@group(0) @binding(2) var<storage> free: array<u32>;
+@group(0) @binding(3) var<storage, read_write> spins: array<u32>;
 
 const TEAM = 8u;
 const TEAMS = WORKGROUP / TEAM;
@@ -68,7 +70,11 @@ fn main(place: Place) {
             for (var other = 1u; other < segment.leads; other++) {
                 sums += partials[place.local + other * TEAM];
             }
-            atomicXor(&words[segment.site], draw_flips(sums, 1.0) << shift);
+            var flips = draw_flips(sums, 1.0) << shift;
+            if arrayLength(&free) >= BLOCK_WORDS {
+                flips &= free[origin + segment.site * BLOCK_WORDS];
+            }
+            atomicXor(&words[segment.site], flips);
         }
         workgroupBarrier();
     }

@@ -22,9 +22,11 @@ struct Args {
 @group(0) @binding(0) var<storage> starts: array<u32>;
 @group(0) @binding(1) var<storage> segments: array<Segment>;
 @group(0) @binding(2) var<storage> quads: array<Quad>;
-@group(0) @binding(3) var<storage, read_write> spins: array<u32>;
+// The bits of `spins` that may change. If it is shorter than a line, all may.
+@group(0) @binding(3) var<storage> free: array<u32>;
+@group(0) @binding(4) var<storage, read_write> spins: array<u32>;
 // For `weigh` alone.
-@group(0) @binding(4) var<storage, read_write> totals: array<Sums>;
+@group(0) @binding(5) var<storage, read_write> totals: array<Sums>;
 
 // One for each chain of a word. Loops over it are written out: wgpu adds a counter to each loop,
 // which stops unrolling and so pushes the array out of registers.
@@ -130,7 +132,11 @@ fn flip(place: Place) {
     }
     for (var index = task.first; index < task.end; index += PARTS) {
         if segments[index].leads > 0 {
-            spins[task.origin + segments[index].site * BLOCK_WORDS] ^= flips;
+            let at = task.origin + segments[index].site * BLOCK_WORDS;
+            if arrayLength(&free) >= BLOCK_WORDS {
+                flips &= free[at];
+            }
+            spins[at] ^= flips;
         }
     }
 }

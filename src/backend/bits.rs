@@ -119,20 +119,37 @@ impl BitMatrix {
         Self::from_lines(rows, self.columns, (0..self.columns).flat_map(column).copied().collect())
     }
 
-    /// This matrix, whose rows are whole lines, with `other` below it.
-    pub fn stack(&self, other: &Self) -> Self {
-        let column = |column| self.column(column).iter().chain(other.column(column));
-        let lines = (0..self.columns).flat_map(column).copied().collect();
-        Self::from_lines(self.rows + other.rows, self.columns, lines)
+    /// The parts, one below another. There is at least one.
+    pub fn concatenate(parts: &[&Self]) -> Self {
+        let mut whole = Self::zeros(parts.iter().map(|part| part.rows).sum(), parts[0].columns);
+        parts.iter().fold(0, |first, part| {
+            whole.write_rows(first, part);
+            first + part.rows
+        });
+        whole
     }
 
-    /// Overwrites the rows from `first`, a whole number of lines, with as much of `other` as fits.
+    /// Fills the rows from `first`, which are clear, with as much of `other` as fits.
     pub fn write_rows(&mut self, first: usize, other: &Self) {
-        let rows = other.rows.min(self.rows - first);
+        let (end, shift) = (self.rows.min(first + other.rows), first % 32);
         for column in 0..self.columns {
-            let words = &mut self.words_mut(column)[first / 32..][..rows.div_ceil(32)];
-            words.copy_from_slice(&other.words(column)[..words.len()]);
-            words[words.len() - 1] &= u32::MAX >> (32 * words.len() - rows);
+            let words = &mut self.words_mut(column)[first / 32..end.div_ceil(32)];
+            let mut carry = 0;
+            for (word, &source) in words.iter_mut().zip(other.words(column).iter().chain(&[0])) {
+                let spread = u64::from(source) << shift;
+                *word |= spread as u32 | std::mem::replace(&mut carry, (spread >> 32) as u32);
+            }
+            words[words.len() - 1] &= u32::MAX >> (end.next_multiple_of(32) - end);
+        }
+    }
+
+    /// Flips every bit that is set in `mask`, which has the same shape.
+    pub fn toggle(&mut self, mask: &Self) {
+        for column in 0..self.columns {
+            self.words_mut(column)
+                .iter_mut()
+                .zip(mask.words(column))
+                .for_each(|(word, mask)| *word ^= mask);
         }
     }
 

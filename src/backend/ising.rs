@@ -189,6 +189,12 @@ pub trait IsingKernels: Space {
 pub trait Chains<K: IsingKernels> {
     fn set_parameters(&mut self, parameters: &K::Vector) -> Result<()>;
 
+    /// From now on, a site changes in a chain only if its bit in `free` is set. Call it before
+    /// parameters are set, on chains with no clusters.
+    ///
+    /// `free` has the shape of the chains' start, whose rows need then be no multiple of [`CHAIN_BLOCK`].
+    fn clamp(&mut self, free: &BitMatrix) -> Result<()>;
+
     /// Redraws every site from its conditional law, `sweeps` times over.
     fn sweep(&mut self, sweeps: usize) -> Result<()>;
 

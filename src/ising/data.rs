@@ -113,12 +113,17 @@ impl Data {
 
     /// The number of rows in which every cell is missing.
     pub fn unobserved_rows(&self) -> usize {
-        let Some(missing) = &self.missing else { return 0 };
+        self.missing().map_or(0, |_| self.rows() - self.observed_rows().len())
+    }
+
+    /// The rows with an observed cell.
+    pub(crate) fn observed_rows(&self) -> Vec<usize> {
+        let Some(missing) = &self.missing else { return (0..self.rows()).collect() };
         let mut common = missing.words(0).to_vec();
         for variable in 1..self.variables() {
             common.iter_mut().zip(missing.words(variable)).for_each(|(all, word)| *all &= word);
         }
-        common.iter().map(|word| word.count_ones() as usize).sum()
+        (0..self.rows()).filter(|row| common[row / 32] >> (row % 32) & 1 == 0).collect()
     }
 
     /// The variables whose observed cells, if they have any, are all alike.
@@ -140,6 +145,13 @@ impl Data {
             groups.flat_map(|group| group[1..].iter().map(|&copy| (group[0], copy))).collect();
         pairs.sort_by_key(|&(_, copy)| copy);
         pairs
+    }
+
+    /// The mean of a variable's observed spins, or 0 if it has none.
+    pub(crate) fn observed_mean(&self, variable: usize) -> f64 {
+        let observed =
+            self.rows() - self.missing().map_or(0, |missing| missing.count_ones(variable));
+        (2.0 * self.ones.count_ones(variable) as f64 - observed as f64) / observed.max(1) as f64
     }
 
     fn is_constant(&self, variable: usize) -> bool {

@@ -18,6 +18,7 @@ pub struct CpuChains {
     cpu: Cpu,
     features: Features,
     conditionals: Conditionals,
+    count: usize,
     blocks: Vec<Block>,
     clusters: Vec<Cluster>,
     /// The parameters, kept only if there are clusters.
@@ -31,6 +32,8 @@ pub struct CpuChains {
 struct Block {
     /// One line a site, then a line that is all +1.
     spins: Vec<Line>,
+    /// The bits that may change, one line a site. Empty if all may.
+    free: Vec<Line>,
     seeds: Seeds,
 }
 
@@ -54,6 +57,7 @@ impl CpuChains {
                 .map(|site| start.column(site)[index])
                 .chain([Line([!0; 16])])
                 .collect(),
+            free: Vec::new(),
             seeds: Seeds::new(&mut rng),
         };
         let crossing = features.crossing_pairs(clusters);
@@ -61,6 +65,7 @@ impl CpuChains {
             cpu,
             features: features.clone(),
             conditionals: Conditionals::new(features),
+            count: start.rows(),
             blocks: (0..start.lines_per_column()).map(block).collect(),
             clusters: clusters
                 .iter()
@@ -124,13 +129,9 @@ impl CpuChains {
                 .iter()
                 .flat_map(|block| boundary.evaluate(self.cpu.level, &block.spins));
             sums.map(|sum| f64::from(1.0 / (1.0 + (2.0 * sum).exp()))).sum::<f64>()
-                / self.count() as f64
+                / self.count as f64
         };
         self.boundaries.par_iter().map(rate).collect()
-    }
-
-    fn count(&self) -> usize {
-        self.blocks.len() * LINE_BITS
     }
 }
 
@@ -153,13 +154,26 @@ impl Chains<Cpu> for CpuChains {
         Ok(())
     }
 
+    fn clamp(&mut self, free: &BitMatrix) -> Result<()> {
+        for (index, block) in self.blocks.iter_mut().enumerate() {
+            block.free = (0..free.columns()).map(|site| free.column(site)[index]).collect();
+        }
+        Ok(())
+    }
+
     fn sweep(&mut self, sweeps: usize) -> Result<()> {
         let blocks = self
             .blocks
             .par_iter_mut()
             .with_min_len(items_per_task(sweeps.saturating_mul(self.conditionals.cost())));
         blocks.for_each(|block| {
-            self.conditionals.sweep(self.cpu.level, &mut block.spins, &mut block.seeds, sweeps)
+            self.conditionals.sweep(
+                self.cpu.level,
+                &mut block.spins,
+                &block.free,
+                &mut block.seeds,
+                sweeps,
+            )
         });
         Ok(())
     }
@@ -185,7 +199,7 @@ impl Chains<Cpu> for CpuChains {
 
     fn gradient(&mut self, targets: &Vec<f64>, gradient: &mut Vec<f64>) -> Result<()> {
         if self.gathered.rows() == 0 {
-            self.gathered = BitMatrix::zeros(self.count(), self.features.sites());
+            self.gathered = BitMatrix::zeros(self.count, self.features.sites());
         }
         gather(&self.blocks, &mut self.gathered, 0..self.blocks.len());
         self.cpu.write_feature_means(&self.features, &self.gathered, gradient);
@@ -208,7 +222,7 @@ impl Chains<Cpu> for CpuChains {
     }
 
     fn spins(&mut self) -> Result<BitMatrix> {
-        let mut spins = BitMatrix::zeros(self.count(), self.features.sites());
+        let mut spins = BitMatrix::zeros(self.count, self.features.sites());
         gather(&self.blocks, &mut spins, 0..self.blocks.len());
         Ok(spins)
     }

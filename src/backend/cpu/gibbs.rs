@@ -76,12 +76,27 @@ impl Conditionals {
         self.segments.iter().map(|segment| 400 * segment.rules.len() + 100 * quads(segment)).sum()
     }
 
-    pub fn sweep(&self, level: Level, spins: &mut [Line], seeds: &mut Seeds, sweeps: usize) {
-        dispatch!(level, simd => self.sweep_with(simd, spins, seeds, sweeps));
+    /// Only the bits set in `free` change, unless it is empty.
+    pub fn sweep(
+        &self,
+        level: Level,
+        spins: &mut [Line],
+        free: &[Line],
+        seeds: &mut Seeds,
+        sweeps: usize,
+    ) {
+        dispatch!(level, simd => self.sweep_with(simd, spins, free, seeds, sweeps));
     }
 
     #[inline(always)]
-    fn sweep_with<S: Simd>(&self, simd: S, spins: &mut [Line], seeds: &mut Seeds, sweeps: usize) {
+    fn sweep_with<S: Simd>(
+        &self,
+        simd: S,
+        spins: &mut [Line],
+        free: &[Line],
+        seeds: &mut Seeds,
+        sweeps: usize,
+    ) {
         let mut generators = Generators::load(simd, seeds);
         for _ in 0..sweeps {
             for segment in &self.segments {
@@ -93,7 +108,12 @@ impl Conditionals {
                         odds::<S, false>(simd, quads, tables, rule.squarings, spins),
                         odds::<S, true>(simd, quads, tables, rule.squarings, spins),
                     ];
-                    spins[site] = Line(generators.draw(simd, &odds).to_array());
+                    let mut drawn = generators.draw(simd, &odds);
+                    if let Some(free) = free.get(site) {
+                        drawn = (drawn & load(simd, free))
+                            | (load(simd, &spins[site]) & !load(simd, free));
+                    }
+                    spins[site] = Line(drawn.to_array());
                     start = end;
                 }
             }

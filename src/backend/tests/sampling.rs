@@ -16,6 +16,7 @@ on_every_backend!(
     flips_are_tried_in_a_share_of_the_chains,
     chains_and_sites_draw_independently,
     a_seed_fixes_the_chains,
+    clamped_sites_stay_and_condition_the_rest,
 );
 
 /// A model whose first `core` sites are enumerated. The others are coupled to the core alone, so they
@@ -219,5 +220,37 @@ fn chains_and_sites_draw_independently(kernels: &impl IsingKernels) -> Result<()
 fn a_seed_fixes_the_chains(kernels: &impl IsingKernels) -> Result<()> {
     let tosses = coin_tosses(kernels, 5)?;
     assert!(tosses == coin_tosses(kernels, 5)? && tosses != coin_tosses(kernels, 6)?);
+    Ok(())
+}
+
+fn clamped_sites_stay_and_condition_the_rest(kernels: &impl IsingKernels) -> Result<()> {
+    // Sites 0 and 2 are coupled to site 1. Every chain has site 1 free, or the other two.
+    let (rows, rng) = (9001, &mut rng(7));
+    let features = Features { centres: vec![0.0; 3], pairs: vec![[0, 1], [1, 2]] };
+    let start = BitMatrix::from_fn(rows, 3, |_, _| rng.random());
+    let free = BitMatrix::from_fn(rows, 3, |row, site| (row % 3 == 0) == (site == 1));
+    let mut chains = kernels.chains(&features, &[], &start, 8)?;
+    chains.clamp(&free)?;
+    chains.set_parameters(&kernels.upload(&[0.0, 0.2, 0.0, 0.7, -0.4])?)?;
+    chains.sweep(2)?;
+    let spins = chains.spins()?;
+
+    let spin = |row, site| super::spin(&spins, row, site);
+    assert!(
+        (0..rows)
+            .all(|row| (0..3).all(|k| free.get(row, k) || spins.get(row, k) == start.get(row, k)))
+    );
+    let surprise = |row| {
+        (spin(row, 1) - (0.2 + 0.7 * spin(row, 0) - 0.4 * spin(row, 2)).tanh())
+            * (1.0 + spin(row, 0))
+    };
+    let (mean, error) = mean_and_error(&(0..rows).step_by(3).map(surprise).collect::<Vec<_>>());
+    assert!(mean.abs() < 5.0 * error, "{mean} ± {error}");
+
+    let (targets, mut gradient) = (kernels.upload(&[0.0; 5])?, kernels.upload(&[0.0; 5])?);
+    chains.gradient(&targets, &mut gradient)?;
+    let mean =
+        |k| (0..rows).map(|row| feature(&features, k, &spins, row)).sum::<f64>() / rows as f64;
+    super::assert_close(&kernels.download(&gradient)?, &(0..5).map(mean).collect::<Vec<_>>(), 1e-6);
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod certificate;
 mod certify;
+mod completion;
 mod exact;
 pub(super) mod objective;
 mod sampled;
@@ -22,8 +23,8 @@ pub use trace::RoundRecord;
 
 use super::centred::Centred;
 use super::{Data, Model, pseudolikelihood};
-use crate::Result;
 use crate::backend::{Backend, on_backend, with_threads};
+use crate::error::{Result, require};
 use crate::optim::watch::{Progress, Status, Watch};
 
 /// A fitted model, and how far to trust it.
@@ -179,17 +180,22 @@ fn solve(
     save: &mut dyn FnMut(&Fit) -> Result<()>,
     watch: &mut Watch,
 ) -> Result<Fit> {
-    let backend = objective.settings.backend;
+    let FitSettings { backend, method, schedule, .. } = *objective.settings;
+    require!(
+        objective.gaps.is_none() || (method == Method::Likelihood && schedule.is_none()),
+        "the data has {} missing cells, which only the default method can fit; leave out --method and any schedule",
+        objective.data.missing_cells()
+    );
     let may_enumerate = matches!(backend, Backend::Auto | Backend::Cpu) || objective.sites() == 0;
-    let outcome = if objective.settings.method == Method::Pseudolikelihood {
+    let outcome = if method == Method::Pseudolikelihood {
         pseudolikelihood::fit(objective, watch)?
-    } else if may_enumerate && exact::is_faster(objective) {
+    } else if may_enumerate && objective.gaps.is_none() && exact::is_faster(objective) {
         exact::fit(objective, watch)?
     } else {
         let mut save =
             |outcome: Outcome, work: &Progress| save(&outcome.into_fit(objective, work)?);
         let seconds = sampled::core_seconds(objective);
-        on_backend!(backend, seconds, kernels => match objective.settings.schedule {
+        on_backend!(backend, seconds, kernels => match schedule {
             Some(schedule) => scheduled::fit(kernels, objective, schedule, watch),
             None => sampled::fit(kernels, objective, &mut save, watch),
         })?

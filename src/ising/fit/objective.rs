@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::completion::{Gaps, site_cells};
 use super::settings::{DEFAULT_TOLERANCE, FitSettings};
 use crate::backend::bits::BitMatrix;
 use crate::backend::cpu::Cpu;
@@ -56,7 +57,9 @@ pub struct Objective<'a> {
     pub settings: &'a FitSettings,
     /// Each site's column in the data.
     columns: Vec<usize>,
+    /// The rows that have an observed cell. A missing cell is filled at random, which serves for scales and starts.
     pub bits: Cow<'a, BitMatrix>,
+    pub gaps: Option<Gaps>,
     pub means: Vec<f64>,
     variances: Vec<f64>,
     /// A pair's penalty is `lambda` times its sites' scales, times its weight.
@@ -72,23 +75,14 @@ pub struct Objective<'a> {
 impl<'a> Objective<'a> {
     pub fn new(data: &'a Data, settings: &'a FitSettings) -> Result<Self> {
         settings.check(data.variables())?;
-        require!(
-            data.missing().is_none(),
-            "the data has {} missing cells, and the fit needs complete rows",
-            data.missing_cells()
-        );
         let constant = data.constant_variables();
         let columns: Vec<usize> = (0..data.variables())
             .filter(|column| constant.binary_search(column).is_err())
             .collect();
-        let bits = if constant.is_empty() {
-            Cow::Borrowed(data.ones())
-        } else {
-            Cow::Owned(data.ones().select_columns(&columns))
-        };
-        let means = bits.spin_means();
+        let means: Vec<f64> = columns.iter().map(|&column| data.observed_mean(column)).collect();
+        let (bits, gaps) = site_cells(data, &columns, &means);
         let variances: Vec<f64> =
-            means.iter().map(|mean| (1.0 - mean * mean).max(4.0 / data.rows() as f64)).collect();
+            means.iter().map(|mean| (1.0 - mean * mean).max(4.0 / bits.rows() as f64)).collect();
         let scales = variances
             .iter()
             .map(|variance| if settings.standardize { variance.sqrt() } else { 1.0 })
@@ -127,6 +121,7 @@ impl<'a> Objective<'a> {
             settings,
             columns,
             bits,
+            gaps,
             means,
             variances,
             scales,
@@ -172,7 +167,7 @@ impl<'a> Objective<'a> {
     }
 
     pub fn rows(&self) -> f64 {
-        self.data.rows() as f64
+        self.bits.rows() as f64
     }
 
     /// The number of fields and of pairs that may have edges.
@@ -286,7 +281,9 @@ impl<'a> Objective<'a> {
     /// A model of the whole table as one of the sites. An edge that is not allowed here gives way to its mean pull.
     pub fn centred(&self, model: &Model) -> Centred {
         let mut fields = model.fields().to_vec();
-        let means = self.data.ones().spin_means();
+        let means = (0..model.variables())
+            .map(|column| self.data.observed_mean(column))
+            .collect::<Vec<_>>();
         let mut edges = Vec::new();
         for &Edge { i, j, coupling } in model.edges() {
             fields[i] += coupling * means[j];
@@ -307,7 +304,7 @@ impl<'a> Objective<'a> {
     /// A model of the sites as one of the whole table.
     pub fn model(&self, centred: &Centred) -> Result<Model> {
         let constant_field =
-            |column| self.data.ones().spin_mean(column) * (1.0 - 1.0 / self.rows()).atanh();
+            |column| self.data.observed_mean(column) * (1.0 - 1.0 / self.rows()).atanh();
         let mut fields: Vec<f64> = (0..self.data.variables()).map(constant_field).collect();
         for (&column, field) in
             self.columns.iter().zip(centred.features.plain_fields(&centred.parameters))

@@ -6,6 +6,7 @@
 use rand::{RngExt, SeedableRng};
 
 use super::certify::Certifier;
+use super::completion::{Completer, Gaps};
 use super::objective::{Objective, penalty};
 use super::survey::{Query, Survey};
 use super::working_set::WorkingSet;
@@ -109,6 +110,8 @@ struct Sampled<'a, K: IsingKernels> {
     rng: Rng,
     set: WorkingSet,
     resident: Resident<K>,
+    /// `None` if no cell is missing.
+    completer: Option<Completer<K>>,
     recording: Option<Recording<K::Bits>>,
     /// The nonzero parameters at the start of the round.
     moving: usize,
@@ -159,6 +162,7 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
             rng,
             set,
             spins,
+            completer: None,
             recording: None,
             moving: 0,
             cost_since_survey: 0.0,
@@ -206,8 +210,12 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
             self.recording.as_ref().map(|recording| (&recording.sample, recording.shape.rows()));
         let most =
             ADMISSIONS_PER_SITE * self.objective.sites() + 2 * self.answer.features.pairs.len();
+        let rows = sample.map_or(0, |(_, rows)| rows);
+        let completed =
+            self.completer.as_mut().map(|completer| completer.draw(rows, watch)).transpose()?;
         self.survey.find(
             sample,
+            completed.as_ref(),
             Query { cut: SURVEY_CUT, errors: SURVEY_ERRORS, margin: 0.0, most },
             watch,
         )
@@ -289,6 +297,14 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
             &self.spins.cycle_rows(round.batch),
             &mut self.rng,
         )?;
+        self.completer = Completer::new(
+            self.kernels,
+            self.objective,
+            &set,
+            self.completer.take(),
+            round,
+            &mut self.rng,
+        )?;
         self.set = set;
         self.moving = state
             .point
@@ -302,12 +318,17 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
 
     fn noise(&self) -> Option<f64> {
         // Each feature that moves has a variance of about 1 in the metric.
-        self.last_round.map(|_| self.moving as f64 / self.resident.sampler.count() as f64)
+        let variance = 1.0 + self.objective.gaps.as_ref().map_or(0.0, Gaps::rows_per_sample);
+        self.last_round
+            .map(|_| variance * self.moving as f64 / self.resident.sampler.count() as f64)
     }
 
     fn estimate_gradient(&mut self, _batch: usize) -> Result<()> {
         let Resident { iterate, targets, sampler } = &mut self.resident;
         let (point, gradient) = iterate.operands();
+        if let Some(completer) = &mut self.completer {
+            completer.refresh(point, targets)?;
+        }
         sampler.follow(point)?;
         sampler.chains.gradient(targets, gradient)?;
 

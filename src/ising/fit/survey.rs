@@ -1,6 +1,8 @@
 //! Looks through every pair that may have an edge for those at or near their penalty.
 
 use super::objective::Objective;
+use crate::backend::bits::BitMatrix;
+use crate::backend::cpu::Cpu;
 use crate::backend::ising::{Estimate, Finding, IsingKernels, Scan, Tally};
 use crate::optim::watch::{Haltable, Watch};
 
@@ -40,25 +42,29 @@ impl<'a, K: IsingKernels> Survey<'a, K> {
     }
 
     /// Sorted by pair. `sample` comes with its number of rows; `None` stands for the model with no edges.
+    /// `completed` rows, if given, stand in for the data.
     pub fn find(
         &self,
         sample: Option<(&K::Bits, usize)>,
+        completed: Option<&BitMatrix>,
         query: Query,
         watch: &mut Watch,
     ) -> Haltable<Vec<Finding>> {
         let objective = self.objective;
-        let mut findings = self.find_listed(sample, query)?;
+        let mut findings = self.find_listed(sample, completed, query)?;
         if let Some(data) = &self.data {
+            let uploaded = completed.map(|bits| self.kernels.upload_bits(bits)).transpose()?;
+            let bits = completed.unwrap_or(&objective.bits);
             let scan = Scan {
                 sample: sample.map(|(bits, _)| bits),
-                data,
-                centres: &objective.means,
+                data: uploaded.as_ref().unwrap_or(data),
+                centres: &bits.spin_means(),
                 scales: &objective.scales,
                 cut: query.cut * objective.settings.lambda,
                 errors: query.errors,
                 margin: query.margin,
             };
-            let rows = objective.rows() + sample.map_or(0, |(_, rows)| rows) as f64;
+            let rows = (bits.rows() + sample.map_or(0, |(_, rows)| rows)) as f64;
             let mut first = 0;
             while first < objective.sites() {
                 let pairs =
@@ -85,6 +91,7 @@ impl<'a, K: IsingKernels> Survey<'a, K> {
     fn find_listed(
         &self,
         sample: Option<(&K::Bits, usize)>,
+        completed: Option<&BitMatrix>,
         query: Query,
     ) -> crate::Result<Vec<Finding>> {
         let listed = &self.objective.listed;
@@ -96,7 +103,14 @@ impl<'a, K: IsingKernels> Survey<'a, K> {
             }
             _ => vec![Estimate::default(); listed.len()],
         };
-        let measured = self.objective.terms(listed).into_iter().zip(estimates).skip(listed.sites());
+        let mut terms = self.objective.terms(listed);
+        if let Some(completed) = completed {
+            terms
+                .iter_mut()
+                .zip(Cpu::new().feature_means(listed, completed))
+                .for_each(|(term, mean)| term.target = mean);
+        }
+        let measured = terms.into_iter().zip(estimates).skip(listed.sites());
         let found = listed.pairs.iter().zip(measured).filter_map(|(&pair, (term, estimate))| {
             let gradient = estimate.mean - term.target;
             let reach = gradient.abs() + query.errors * estimate.error + query.margin;

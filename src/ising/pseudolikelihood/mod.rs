@@ -174,7 +174,7 @@ impl Pseudolikelihood<'_> {
     fn admit_by_covariance(&mut self, watch: &mut Watch) -> Haltable<()> {
         let most = self.admissions * self.objective.sites() / 2;
         let query = Query { cut: NEAR, errors: 0.0, margin: 0.0, most };
-        let findings = Survey::new(&Cpu::new(), self.objective)?.find(None, query, watch)?;
+        let findings = Survey::new(&Cpu::new(), self.objective)?.find(None, None, query, watch)?;
         self.admit(findings.into_iter().map(|finding| finding.pair));
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Ising fits and samples, against enumeration and closed forms.
 
 mod fitting;
+mod missing;
 mod modes;
 mod oracle;
 mod penalties;

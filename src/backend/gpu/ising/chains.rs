@@ -28,6 +28,13 @@ pub const BLOCK_WORDS: usize = LINE_BITS / 32;
 
 /// A row is a block of chains, with one line a site. See `shaders/blocks.wgsl`.
 pub type Spins = Slabs<Line>;
+/// For each slab of [`Spins`], the bits that may change, or nothing if all may.
+pub type Free = [Array<u32>];
+
+/// Some blocks of a matrix, laid out as [`Spins`] are.
+fn lines_by_block(bits: &BitMatrix, blocks: Range<usize>) -> Vec<Line> {
+    blocks.flat_map(|block| (0..bits.columns()).map(move |site| bits.column(site)[block])).collect()
+}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -81,15 +88,16 @@ impl Counter {
 
 impl Sweeper {
     /// A dispatch for each colour pays only if a typical colour fills the device.
-    fn new(gpu: &Gpu, neighbours: &[Vec<(u32, u32)>], spins: &Spins) -> Result<Self> {
+    fn new(gpu: &Gpu, neighbours: &[Vec<(u32, u32)>], spins: &Spins, free: &Free) -> Result<Self> {
         let sites: Vec<u32> = (0..neighbours.len() as u32).collect();
         let colours = colour(neighbours, sites.chunks(1).collect());
         let tasks = sites.len() * spins[0].rows.len() * BLOCK_WORDS;
         let is_narrow = tasks < colours.len() * gpu.profile().wide_tasks;
-        if is_narrow && let Some(resident) = Resident::new(gpu, neighbours, &colours, spins)? {
+        if is_narrow && let Some(resident) = Resident::new(gpu, neighbours, &colours, spins, free)?
+        {
             return Ok(Self::Resident(resident));
         }
-        Wide::new(gpu, neighbours, &colours, spins).map(Self::Wide)
+        Wide::new(gpu, neighbours, &colours, spins, free).map(Self::Wide)
     }
 }
 
@@ -107,19 +115,19 @@ impl GpuChains {
         let spins =
             gpu.slabs(start.lines_per_column(), sites, most_blocks.min(gpu.profile().passes - 1))?;
         for slab in &spins {
-            let block = |block| (0..sites).map(move |site| start.column(site)[block]);
-            gpu.write(&slab.array, &slab.rows.clone().flat_map(block).collect::<Vec<_>>())?;
+            gpu.write(&slab.array, &lines_by_block(start, slab.rows.clone()))?;
         }
+        let free = spins.iter().map(|_| gpu.zeros(0)).collect::<Result<Vec<_>>>()?;
         let neighbours = features.neighbours();
         let flips = || {
             let colours = colour(&neighbours, clusters.iter().map(Vec::as_slice).collect());
-            Wide::new(gpu, &neighbours, &colours, &spins)
+            Wide::new(gpu, &neighbours, &colours, &spins, &free)
         };
         Ok(Self {
             gpu: gpu.clone(),
             count: start.rows(),
             centres: gpu.upload(&features.centres)?,
-            sweeper: Sweeper::new(gpu, &neighbours, &spins)?,
+            sweeper: Sweeper::new(gpu, &neighbours, &spins, &free)?,
             flips: (!clusters.is_empty()).then(flips).transpose()?,
             counter: Counter::new(gpu, features, &spins)?,
             energy: None,
@@ -142,6 +150,15 @@ impl Chains<Gpu> for GpuChains {
         let (Sweeper::Wide(Wide { terms, .. }) | Sweeper::Resident(Resident { terms, .. })) =
             &self.sweeper;
         terms.set(parameters, &self.centres)
+    }
+
+    fn clamp(&mut self, free: &BitMatrix) -> Result<()> {
+        let upload = |rows: &Range<usize>| {
+            self.gpu.array(bytemuck::cast_slice(&lines_by_block(free, rows.clone())))
+        };
+        let free = self.spins.iter().map(|slab| upload(&slab.rows)).collect::<Result<Vec<_>>>()?;
+        self.sweeper = Sweeper::new(&self.gpu, &self.neighbours, &self.spins, &free)?;
+        Ok(())
     }
 
     fn sweep(&mut self, sweeps: usize) -> Result<()> {

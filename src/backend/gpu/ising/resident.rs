@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use rand::{Rng, RngExt};
 
-use super::chains::{BLOCK_WORDS, Spins};
+use super::chains::{BLOCK_WORDS, Free, Spins};
 use super::colouring::{Move, Neighbours};
 use super::terms::{Layout, Segment, Terms};
 use crate::Result;
@@ -60,6 +60,7 @@ impl Resident {
         neighbours: &Neighbours,
         colours: &[Vec<Move>],
         spins: &Spins,
+        free: &Free,
     ) -> Result<Option<Self>> {
         let (profile, sites) = (gpu.profile(), neighbours.len());
         let room = profile.workgroup_bytes.saturating_sub(16 * RESIDENT.workgroup) / 4;
@@ -91,8 +92,9 @@ impl Resident {
         let capacity = sites.next_power_of_two().max(SMALLEST_CAPACITY).min(room);
         let kernel = RESIDENT.with(capacity);
         let mut slabs = Vec::new();
-        for slab in spins {
-            let kernel = gpu.bind(&kernel, &[&terms.segments, &terms.quads], &[&slab.array])?;
+        for (slab, free) in spins.iter().zip(free) {
+            let kernel =
+                gpu.bind(&kernel, &[&terms.segments, &terms.quads, free], &[&slab.array])?;
             slabs.push((kernel, slab.rows.len() * BLOCK_WORDS));
         }
         Ok(Some(Self { terms, sites, slabs, period, stride, operations }))

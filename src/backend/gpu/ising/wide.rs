@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use rand::{Rng, RngExt};
 
-use super::chains::{BLOCK_WORDS, Spins};
+use super::chains::{BLOCK_WORDS, Free, Spins};
 use super::colouring::{Move, Neighbours};
 use super::terms::{Layout, Segment, Terms};
 use crate::Result;
@@ -122,6 +122,7 @@ impl Wide {
         neighbours: &Neighbours,
         colours: &[Vec<Move>],
         spins: &Spins,
+        free: &Free,
     ) -> Result<Self> {
         let (mut layout, mut starts, mut ranges) = (Layout::new(neighbours), vec![0], Vec::new());
         for moves in colours {
@@ -136,20 +137,20 @@ impl Wide {
             }
         }
         let mut plans = Vec::new();
-        for slab in spins {
+        for (slab, free) in spins.iter().zip(free) {
             let words = slab.rows.len() * BLOCK_WORDS;
             for moves in &ranges {
                 plans.push((
                     Colour::new(gpu, &layout.segments, &starts, moves.clone(), words)?,
-                    slab,
+                    (slab, free),
                     words,
                 ));
             }
         }
         let (terms, starts) = (layout.upload(gpu)?, gpu.array(&starts)?);
         let mut dispatches = Vec::new();
-        for (colour, slab, words) in plans {
-            let reads = [&*starts, &terms.segments, &terms.quads];
+        for (colour, (slab, free), words) in plans {
+            let reads = [&*starts, &terms.segments, &terms.quads, free];
             let kernel = gpu.bind(&colour.kernel(FLIP), &reads, &[&slab.array])?;
             dispatches.push((colour, kernel, words));
         }
@@ -190,10 +191,10 @@ impl Energy {
         let pieces = Colour::new(gpu, &layout.segments, &starts, 0..starts.len() - 1, words)?;
 
         let (terms, starts) = (layout.upload(gpu)?, gpu.array(&starts)?);
-        let mut slabs = Vec::new();
+        let (mut slabs, unclamped) = (Vec::new(), gpu.zeros::<u32>(0)?);
         for slab in spins {
             let totals = gpu.zeros(pieces.moves.len() * slab.rows.len() * BLOCK_WORDS * 32)?;
-            let reads = [&*starts, &terms.segments, &terms.quads];
+            let reads = [&*starts, &terms.segments, &terms.quads, &unclamped];
             slabs.push((gpu.bind(&pieces.kernel(WEIGH), &reads, &[&slab.array, &totals])?, totals));
         }
         Ok(Self { gpu: gpu.clone(), terms, sites: neighbours.len(), pieces, slabs })

@@ -35,8 +35,12 @@ impl<K: IsingKernels> Certifier<'_, K> {
     ) -> Haltable<Result<Equilibrium<K>, Obstacle>> {
         let chains = self.kernels.fewest_chains(model.sites()).max(GROUPED_ROWS);
         let scouts = extreme_starts(CHAIN_BLOCK, model.sites(), rng);
-        let mut burn_in =
-            BurnIn::new(self.kernels, model, spins.cycle_rows(chains).stack(&scouts), rng)?;
+        let mut burn_in = BurnIn::new(
+            self.kernels,
+            model,
+            BitMatrix::concatenate(&[&spins.cycle_rows(chains), &scouts]),
+            rng,
+        )?;
         let (fewest, most) = self.screen_snapshots(chains);
         let mut mixing_sweeps = None;
         while !burn_in.is_hopeless() {

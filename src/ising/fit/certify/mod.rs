@@ -13,6 +13,7 @@ mod tests;
 
 use super::Obstacle;
 use super::certificate::{Certificate, Confidence};
+use super::completion::Completions;
 use super::objective::Objective;
 use super::survey::Survey;
 use crate::backend::bits::BitMatrix;
@@ -48,19 +49,31 @@ impl<'a, K: IsingKernels> Certifier<'a, K> {
         rng: &mut Rng,
         watch: &mut Watch,
     ) -> Haltable<Verdict> {
-        match self.equilibrate(model, spins, rng, watch)? {
-            Ok(equilibrium) => {
-                self.obstacle = None;
-                self.measure(model, equilibrium, round, rng, watch)
-            }
-            // A longer round may leave the trouble behind, so it is final only if it comes back.
-            Err(obstacle) if self.obstacle.replace(obstacle).is_some() => Ok(Verdict::Hopeless),
-            Err(_) => Ok(Verdict::Short(Shortfall {
-                distance: f64::INFINITY,
-                samples: 4.0 * round.samples(),
-                iterations: 0,
-            })),
-        }
+        let obstacle = match (self.equilibrate(model, spins, rng, watch)?, &self.objective.gaps) {
+            (Ok(chains), None) => return self.measure(model, chains, None, round, rng, watch),
+            (Ok(chains), Some(gaps)) => match Completions::equilibrate(
+                self.kernels,
+                self.objective,
+                gaps,
+                model,
+                rng,
+                watch,
+            )? {
+                Ok(completions) => {
+                    return self.measure(model, chains, Some(completions), round, rng, watch);
+                }
+                Err(obstacle) => obstacle,
+            },
+            (Err(obstacle), _) => obstacle,
+        };
+        // A longer round may leave the trouble behind, so it is final only if it comes back.
+        let shortfall =
+            Shortfall { distance: f64::INFINITY, samples: 4.0 * round.samples(), iterations: 0 };
+        Ok(if self.obstacle.replace(obstacle).is_some() {
+            Verdict::Hopeless
+        } else {
+            Verdict::Short(shortfall)
+        })
     }
 
     /// Finds out whether the chains are why a fit has stalled.

@@ -6,6 +6,7 @@ use crate::Result;
 use crate::backend::ising::{Finding, IsingKernels, Tally};
 use crate::ising::centred::Centred;
 use crate::ising::fit::certificate::Confidence;
+use crate::ising::fit::completion::{Completions, SampledTargets};
 use crate::ising::fit::objective::{Objective, Term};
 use crate::ising::fit::survey::Query;
 use crate::ising::sampling::{Sampler, Snapshots};
@@ -23,19 +24,40 @@ const FIT_SHARE: f64 = 0.7;
 const AIM: f64 = 0.92;
 
 impl<K: IsingKernels> Certifier<'_, K> {
+    /// The pairs that the equilibrium's sample does not show to be within the tolerance of their penalty.
+    fn screen(
+        &self,
+        chains: &Equilibrium<K>,
+        completions: Option<&mut Completions<K>>,
+        watch: &mut Watch,
+    ) -> Haltable<Vec<Finding>> {
+        let rows = chains.shape.rows();
+        let (completed, data_error) =
+            completions.map(|completions| completions.for_screen(rows, watch)).transpose()?.unzip();
+        let Confidence { errors, margin, .. } = self.next_confidence(rows);
+        let margin = margin + errors * data_error.unwrap_or(0.0);
+        let query = Query {
+            cut: 1.0 + self.objective.settings.tolerance,
+            errors,
+            margin,
+            most: MOST_WATCHED,
+        };
+        self.survey.find(Some((&chains.sample, rows)), completed.as_ref(), query, watch)
+    }
+
     pub(super) fn measure(
         &mut self,
         model: &Centred,
         mut chains: Equilibrium<K>,
+        mut completions: Option<Completions<K>>,
         round: &Round,
         rng: &mut Rng,
         watch: &mut Watch,
     ) -> Haltable<Verdict> {
+        self.obstacle = None;
         let tolerance = self.objective.settings.tolerance;
         let (mixing_sweeps, capacity) = (chains.mixing_sweeps, chains.shape.rows());
-        let Confidence { errors, margin, .. } = self.next_confidence(capacity);
-        let query = Query { cut: 1.0 + tolerance, errors, margin, most: MOST_WATCHED };
-        let uncleared = self.survey.find(Some((&chains.sample, capacity)), query, watch)?;
+        let uncleared = self.screen(&chains, completions.as_mut(), watch)?;
         log::debug!("{:?} left {} pairs to count", chains.shape, uncleared.len());
         if uncleared.len() == MOST_WATCHED {
             return Ok(Verdict::Short(Shortfall {
@@ -43,14 +65,17 @@ impl<K: IsingKernels> Certifier<'_, K> {
                 ..Shortfall::default()
             }));
         }
-        let mut watched = Watched::new(self.kernels, self.objective, model, uncleared)?;
+        let mut watched =
+            Watched::new(self.kernels, self.objective, model, uncleared, completions)?;
         watched.add(&chains.sample, chains.shape)?;
 
         let (mut sampler, mut noise_samples) = (None, None);
         loop {
             let confidence = self.next_confidence(watched.rows);
-            let certificate =
-                Certificate { mixing_sweeps: mixing_sweeps as u64, ..watched.assess(confidence)? };
+            let certificate = Certificate {
+                mixing_sweeps: mixing_sweeps as u64,
+                ..watched.assess(confidence, watch)?
+            };
             log::debug!("{certificate:?} at {:.3?}", watch.progress.elapsed);
             (self.looks, self.certificate) = (self.looks + 1, Some(certificate));
             // A residual that is plainly there is worth another round, even if the tolerance allows it.
@@ -104,22 +129,25 @@ impl<K: IsingKernels> Certifier<'_, K> {
 }
 
 /// The features whose residuals are measured, and their counts.
-struct Watched<K: IsingKernels> {
+struct Watched<'a, K: IsingKernels> {
     terms: Vec<Term>,
     parameters: Vec<f64>,
     /// What the screen showed of the other pairs.
     others_bound: f64,
     tally: K::Tally,
+    /// `None` if no cell is missing.
+    targets: Option<SampledTargets<'a, K>>,
     rows: usize,
     samples: u64,
 }
 
-impl<K: IsingKernels> Watched<K> {
+impl<'a, K: IsingKernels> Watched<'a, K> {
     fn new(
         kernels: &K,
         objective: &Objective,
         model: &Centred,
         uncleared: Vec<Finding>,
+        completions: Option<Completions<'a, K>>,
     ) -> Result<Self> {
         let mut pairs = model.features.pairs.clone();
         pairs.extend(uncleared.iter().map(|finding| finding.pair));
@@ -132,6 +160,8 @@ impl<K: IsingKernels> Watched<K> {
             parameters: model.parameters_in(&features),
             others_bound: if is_all { 0.0 } else { objective.settings.tolerance },
             tally: kernels.tally(&features)?,
+            targets: completions
+                .map(|completions| SampledTargets::new(completions, objective, &features)),
             rows: 0,
             samples: 0,
         })
@@ -143,13 +173,17 @@ impl<K: IsingKernels> Watched<K> {
         self.tally.add(sample, shape.rows())
     }
 
-    fn assess(&mut self, confidence: Confidence) -> Result<Certificate> {
+    fn assess(&mut self, confidence: Confidence, watch: &mut Watch) -> Haltable<Certificate> {
+        let mut estimates = self.tally.estimates()?;
+        if let Some(targets) = &mut self.targets {
+            targets.fold_into(&mut estimates, self.rows, watch)?;
+        }
         let mut certificate = Certificate {
             upper_bound: self.others_bound,
             samples: self.samples,
             ..Certificate::default()
         };
-        let features = self.terms.iter().zip(&self.parameters).zip(self.tally.estimates()?);
+        let features = self.terms.iter().zip(&self.parameters).zip(estimates);
         for ((term, &parameter), estimate) in features {
             certificate.include(
                 term,
