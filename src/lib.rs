@@ -1,6 +1,7 @@
 //! Sparse Ising models by L1-penalised maximum likelihood.
 
 mod backend;
+pub mod bench;
 mod error;
 pub mod files;
 pub mod finite_sum;

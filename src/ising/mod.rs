@@ -15,7 +15,7 @@
 //! # Ok::<(), spinfit::Error>(())
 //! ```
 
-mod centred;
+pub(crate) mod centred;
 mod data;
 mod enumerate;
 mod fit;
@@ -34,4 +34,4 @@ pub use planted::Recovery;
 pub use sampling::{Mixing, Sample, SampleSettings};
 
 /// The host's generator, from which every stream of a run is seeded.
-type Rng = rand::rngs::Xoshiro256PlusPlus;
+pub(crate) type Rng = rand::rngs::Xoshiro256PlusPlus;

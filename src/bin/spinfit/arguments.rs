@@ -14,6 +14,9 @@ pub struct Running {
     /// Where the work runs
     #[arg(long, value_enum, default_value_t = BackendName::Auto)]
     backend: BackendName,
+    /// Run on this adapter, as `spinfit devices` numbers them
+    #[arg(long, value_name = "INDEX")]
+    device: Option<usize>,
     /// CPU threads [default: all]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
@@ -31,11 +34,15 @@ enum BackendName {
 
 impl Running {
     pub fn backend(&self) -> spinfit::Result<Backend> {
-        Ok(match self.backend {
-            BackendName::Auto => Backend::Auto,
-            BackendName::Cpu => Backend::Cpu,
-            BackendName::Gpu => Backend::Gpu,
-        })
+        match (self.backend, self.device) {
+            (BackendName::Auto, None) => Ok(Backend::Auto),
+            (BackendName::Cpu, None) => Ok(Backend::Cpu),
+            (BackendName::Gpu, None) => Ok(Backend::Gpu),
+            (BackendName::Auto | BackendName::Gpu, Some(index)) => Ok(Backend::Adapter(index)),
+            (BackendName::Cpu, Some(_)) => {
+                Err(Error::Input("--device names a GPU: drop it, or drop --backend cpu".into()))
+            }
+        }
     }
 }
 

@@ -107,6 +107,12 @@ pub struct Activity {
 }
 
 impl Activity {
+    pub fn relabel(&self, label: String) {
+        if let Some(bar) = &self.bar {
+            bar.set_prefix(label);
+        }
+    }
+
     /// Turns the spinner into a bar. It is cheap enough to call at every step.
     pub fn show(&mut self, progress: &Progress) {
         let Some(bar) = self.bar.as_ref().filter(|_| progress.elapsed >= self.next_draw) else {

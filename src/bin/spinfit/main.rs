@@ -1,8 +1,10 @@
 //! The `spinfit` command: arguments, progress and signals around the library.
 
 mod arguments;
+mod bench;
 mod console;
 mod demo;
+mod devices;
 mod exit;
 mod fit;
 mod interrupt;
@@ -34,6 +36,10 @@ enum Command {
     Sample(sample::Arguments),
     /// Draw data from a known model of 1,000 spins, and fit it
     Demo(demo::Arguments),
+    /// List the processors that work can run on
+    Devices,
+    /// Check that the CPU and the GPU agree, then time both
+    Bench(bench::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +49,8 @@ fn main() -> ExitCode {
         Command::Fit(arguments) => fit::run(*arguments, &console),
         Command::Sample(arguments) => sample::run(&arguments, &console),
         Command::Demo(arguments) => demo::run(&arguments, &console),
+        Command::Devices => devices::run(&console),
+        Command::Bench(arguments) => bench::run(&arguments, &console),
     };
     let exit = outcome.unwrap_or_else(|error| {
         console.error(&error);
