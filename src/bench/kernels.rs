@@ -132,7 +132,7 @@ impl<K: IsingKernels + 'static> Workshop<'_, K> {
         let clusters: Vec<_> = (0..100).map(|k| Vec::from_iter(10 * k..10 * (k + 1))).collect();
         let Ensemble { mut chains, count, shape, .. } = self.ensemble(SPARSE, &clusters)?;
         let shape = format!("{shape}, {} clusters", clusters.len());
-        self.repeat(shape, clusters.len() * count, move || chains.flip_clusters())
+        self.repeat(shape, clusters.len() * count, move || chains.flip_clusters(0.5))
     }
 
     fn log_weights(&mut self) -> Result<Trial> {
@@ -183,7 +183,8 @@ impl<K: IsingKernels + 'static> Workshop<'_, K> {
         let length = if self.quick { 1 << 16 } else { 1 << 20 };
         let start = State::at(random_values(length, 1.0..2.0, &mut self.rng));
         // So slight that the point never decays into subnormal numbers, which are slow.
-        let penalty = Separable { l1: vec![1e-9; length], ridge: vec![1e-9; length] };
+        let penalty =
+            Separable { l1: vec![1e-9; length], ridge: vec![1e-9; length], bounds: Vec::new() };
         let mut iterate = self.kernels.iterate(&start, &vec![1.0; length], &penalty)?;
         self.repeat(format!("{length} coordinates"), length, move || iterate.step(&FULL_MOVE))
     }

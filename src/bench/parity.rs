@@ -135,7 +135,7 @@ impl Problem {
         targets: &K::Vector,
     ) -> Result<Vec<f64>> {
         let scaled = |factor: f64| self.weights.iter().map(|weight| factor * weight).collect();
-        let penalty = Separable { l1: scaled(0.4), ridge: scaled(0.1) };
+        let penalty = Separable { l1: scaled(0.4), ridge: scaled(0.1), bounds: Vec::new() };
         let start = State::at(self.model.parameters.clone());
         let mut iterate = kernels.iterate(&start, &self.weights, &penalty)?;
         for _ in 0..3 {
@@ -157,7 +157,7 @@ impl Problem {
         chains.sweep(16 * THIN)?;
         for _ in 0..SNAPSHOTS {
             chains.sweep(THIN)?;
-            chains.flip_clusters()?;
+            chains.flip_clusters(0.5)?;
             chains.record(&mut sample, 0..CHAINS)?;
             tally.add(&sample, CHAINS)?;
         }

@@ -1,4 +1,6 @@
 //! Tests through the public interface, in one binary so that they link once.
+#[cfg(feature = "cli")]
+mod cli;
 mod guarantee;
 mod ising;
 mod methods;
