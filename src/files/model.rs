@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::write_atomically;
 use crate::error::{Error, Result, require};
-use crate::ising::{Certificate, Edge, Fit, FitSettings, Method, Model, Obstacle, RoundRecord};
+use crate::ising::{
+    Certificate, Edge, Fit, FitSettings, LambdaPath, Method, Model, Obstacle, RoundRecord,
+};
 use crate::optim::proximal::Schedule;
 use crate::optim::{Progress, Status};
 
@@ -56,6 +58,10 @@ struct FitKeys {
     standardized: bool,
     ridge: f64,
     refit: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gamma: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<LambdaPath>,
     /// JSON has no infinity, so a forbidden edge's weight is `null`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     edge_weights: Vec<(usize, usize, Option<f64>)>,
@@ -102,7 +108,9 @@ impl FitKeys {
             lambda: settings.lambda,
             standardized: settings.standardize,
             ridge: settings.ridge,
-            refit: false,
+            refit: settings.refit,
+            gamma: (settings.refit || fit.path.is_some()).then_some(settings.gamma),
+            path: fit.path.clone(),
             edge_weights: (settings.edge_weights.iter())
                 .map(|&(i, j, weight)| (i, j, weight.is_finite().then_some(weight)))
                 .collect(),
@@ -123,6 +131,8 @@ impl FitKeys {
             schedule: self.schedule,
             standardize: self.standardized,
             ridge: self.ridge,
+            refit: self.refit,
+            gamma: self.gamma.unwrap_or(defaults.gamma),
             edge_weights: (self.edge_weights.into_iter())
                 .map(|(i, j, weight)| (i, j, weight.unwrap_or(f64::INFINITY)))
                 .collect(),
@@ -139,6 +149,7 @@ impl FitKeys {
             obstacle: self.obstacle,
             certificate: self.certificate,
             settings,
+            path: self.path,
             rows: self.rows,
             engine: String::new(),
             work: Progress::default(),

@@ -77,6 +77,17 @@ impl Data {
         Self { plus_one, ..self }
     }
 
+    /// The given rows, in the given order.
+    pub(crate) fn select_rows(&self, rows: &[usize]) -> Self {
+        let missing = self.missing().map(|missing| missing.select_rows(rows));
+        Self {
+            names: self.names.clone(),
+            ones: self.ones.select_rows(rows),
+            missing: missing.filter(|gaps| (0..gaps.columns()).any(|k| gaps.count_ones(k) > 0)),
+            plus_one: self.plus_one.clone(),
+        }
+    }
+
     /// The number of observations.
     pub fn rows(&self) -> usize {
         self.ones.rows()

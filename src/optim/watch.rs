@@ -43,6 +43,8 @@ pub enum Stage {
     BurningIn,
     /// Drawing the rows that were asked for.
     Sampling,
+    /// Fitting resamples of the data.
+    Resampling,
 }
 
 /// A report to the progress callback.

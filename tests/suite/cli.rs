@@ -109,7 +109,10 @@ fn bad_input_exits_with_2_and_changes_no_file() {
     folder.write("newer.json", r#"{"format_version": 99, "fields": {}}"#);
     let data = folder.read("data.csv");
     for (line, message) in [
-        ("fit data.csv -o model.json", "--lambda"),
+        ("fit data.csv --folds 3 -o model.json", "only with --select cv"),
+        ("fit data.csv --lambda 1 --select cv -o model.json", "cannot be used with"),
+        ("fit data.csv --lambda 1 --gamma 1 -o model.json", "add --refit"),
+        ("bootstrap data.csv -n 0 -o model.json", "resamples must number"),
         ("fit data.csv --lambda -1 -o model.json", "lambda must be"),
         ("fit absent.csv --lambda 1 -o model.json", "cannot read absent.csv"),
         ("fit odd.csv --lambda 1 -o model.json", "line 4"),

@@ -9,6 +9,8 @@ use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressDrawTarget, Prog
 use log::Level;
 use spinfit::optim::{Progress, Stage};
 
+use crate::arguments::Output;
+
 const REDRAW: Duration = Duration::from_millis(100);
 const SPINNER: &str = "{spinner} {prefix} {elapsed}";
 const BAR: &str = "{spinner} {prefix:10} [{bar:24}] {elapsed:>3}  {wide_msg}";
@@ -37,10 +39,6 @@ impl Console {
         Self { quiet, started: Instant::now(), screen }
     }
 
-    pub fn is_quiet(&self) -> bool {
-        self.quiet
-    }
-
     /// The time since the command started.
     pub fn elapsed(&self) -> Duration {
         self.started.elapsed()
@@ -52,6 +50,16 @@ impl Console {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
             written => written.context("cannot write to standard output"),
         }
+    }
+
+    /// Says what a command wrote, on standard error if standard output has the file itself.
+    pub fn summarise(&self, summary: impl Display, output: &Output) -> anyhow::Result<()> {
+        if output.is_standard_output() {
+            self.note(summary);
+        } else if !self.quiet {
+            self.result(format_args!("{summary}\n  wrote {}", output.path().display()))?;
+        }
+        Ok(())
     }
 
     pub fn note(&self, text: impl Display) {
@@ -126,9 +134,11 @@ impl Activity {
             Stage::Certifying => "certifying",
             Stage::BurningIn => "burning in",
             Stage::Sampling => "sampling",
+            Stage::Resampling => "resampling",
             _ => "working",
         });
         bar.set_message(match progress.iterations {
+            _ if progress.samples == 0 => String::new(),
             0 => sweeps,
             steps => format!("{} steps, {sweeps}", HumanCount(steps)),
         });

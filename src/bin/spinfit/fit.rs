@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use spinfit::files::{ReadOptions, read_table, write_fit};
-use spinfit::ising::{self, Data, Fit, FitSettings, Method};
+use spinfit::ising::{self, Criterion, Data, Fit, FitSettings, Method};
 
 use crate::arguments::{Output, Reading, Running};
 use crate::console::{Console, counted};
 use crate::exit::Exit;
 use crate::interrupt::Interrupt;
+use crate::problem::Problem;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -18,36 +19,15 @@ pub struct Arguments {
     data: PathBuf,
     #[command(flatten)]
     output: Output,
-    /// The strength of the L1 penalty. Larger values give fewer edges
-    #[arg(long, value_name = "L")]
-    lambda: f64,
-    /// Scale each pair's penalty by its standard deviations, so that rare variables can have edges
-    #[arg(long)]
-    standardize: bool,
-    /// The strength of the L2 penalty
-    #[arg(long, value_name = "R", default_value_t = 0.0)]
-    ridge: f64,
-    /// The loss
-    #[arg(long, value_enum, default_value_t = MethodName::Likelihood)]
-    method: MethodName,
-    /// The largest residual of a converged fit. Halving it takes about four times the work
-    #[arg(long, value_name = "T", default_value_t = FitSettings::new(0.0).tolerance)]
-    tol: f64,
     /// Write the best model so far once the command has run this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     max_time: Option<Duration>,
     #[command(flatten)]
+    problem: Problem,
+    #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
     running: Running,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum MethodName {
-    /// The true likelihood, with a certificate
-    Likelihood,
-    /// A quick approximation on the CPU, solved to a 25th of --tol in its own residuals
-    Pseudolikelihood,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -56,8 +36,8 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn run(arguments: Arguments, console: &Console) -> anyhow::Result<Exit> {
-    let Arguments { data, output, reading, running, .. } = arguments;
-    let backend = running.backend()?;
+    let Arguments { data, output, max_time, problem, reading, running } = arguments;
+    let settings = problem.settings(&running)?;
     let options = ReadOptions::from(reading);
     output.check(&Vec::from_iter([&data].into_iter().chain(&options.names)))?;
 
@@ -69,28 +49,13 @@ pub fn run(arguments: Arguments, console: &Console) -> anyhow::Result<Exit> {
     console.note(&table.summary);
 
     let settings = FitSettings {
-        standardize: arguments.standardize,
-        ridge: arguments.ridge,
-        method: match arguments.method {
-            MethodName::Likelihood => Method::Likelihood,
-            MethodName::Pseudolikelihood => Method::Pseudolikelihood,
-        },
-        tolerance: arguments.tol,
-        max_time: arguments.max_time.map(|limit| limit.saturating_sub(console.elapsed())),
-        seed: running.seed,
-        backend,
-        threads: running.threads,
-        ..FitSettings::new(arguments.lambda)
+        max_time: max_time.map(|limit| limit.saturating_sub(console.elapsed())),
+        ..settings
     };
     let fit = fit_in_view(&table.data, &settings, &interrupt, console)?;
     output.write(|path| write_fit(path, &fit))?;
 
-    let summary = summary(&fit, console.elapsed());
-    if output.is_standard_output() {
-        console.note(summary);
-    } else if !console.is_quiet() {
-        console.result(format_args!("{summary}\n  wrote {}", output.path().display()))?;
-    }
+    console.summarise(summary(&fit, console.elapsed()), &output)?;
     Ok(verdict(&fit, console))
 }
 
@@ -121,14 +86,23 @@ pub fn summary(fit: &Fit, time: Duration) -> String {
             found.residual, found.upper_bound, fit.settings.tolerance
         ),
     };
+    let lambda = match &fit.path {
+        None => fit.settings.lambda.to_string(),
+        Some(path) => format!(
+            "{:.4}, the best of {} by {}",
+            fit.settings.lambda,
+            path.points.len(),
+            if path.criterion == Criterion::Ebic { "extended BIC" } else { "cross-validation" }
+        ),
+    };
     format!(
-        "{} after {:.2} s by {}\n  {} among {} at lambda {}\n  {certificate}",
+        "{} after {:.2} s by {}\n  {} among {}{} at lambda {lambda}\n  {certificate}",
         if fit.converged() { "converged" } else { "NOT converged" },
         time.as_secs_f64(),
         fit.engine,
         counted(fit.model.edges().len(), "edge"),
         counted(fit.model.variables(), "variable"),
-        fit.settings.lambda,
+        if fit.settings.refit { ", pruned and refitted from those" } else { "" },
     )
 }
 

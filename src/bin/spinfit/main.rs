@@ -2,12 +2,14 @@
 
 mod arguments;
 mod bench;
+mod bootstrap;
 mod console;
 mod demo;
 mod devices;
 mod exit;
 mod fit;
 mod interrupt;
+mod problem;
 mod sample;
 
 use std::process::ExitCode;
@@ -32,6 +34,8 @@ struct Arguments {
 enum Command {
     /// Fit a model to a table of binary data
     Fit(Box<fit::Arguments>),
+    /// Fit resamples of a table, to see how far each edge can be trusted
+    Bootstrap(Box<bootstrap::Arguments>),
     /// Draw rows from a model
     Sample(sample::Arguments),
     /// Draw data from a known model of 1,000 spins, and fit it
@@ -47,6 +51,7 @@ fn main() -> ExitCode {
     let console = Console::start(quiet);
     let outcome = match command {
         Command::Fit(arguments) => fit::run(*arguments, &console),
+        Command::Bootstrap(arguments) => bootstrap::run(*arguments, &console),
         Command::Sample(arguments) => sample::run(&arguments, &console),
         Command::Demo(arguments) => demo::run(&arguments, &console),
         Command::Devices => devices::run(&console),

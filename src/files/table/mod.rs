@@ -29,6 +29,7 @@ use std::path::{Path, PathBuf};
 
 pub use options::ReadOptions;
 pub use summary::TableSummary;
+pub(super) use write::guard;
 pub use write::write_rows;
 
 use crate::error::{Error, Result};

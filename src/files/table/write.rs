@@ -64,8 +64,7 @@ fn write_csv(out: &mut dyn Write, data: &Data) -> io::Result<()> {
     // Quotes also keep a name whole in spreadsheets that split at semicolons.
     let mut header =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
-    let guard = |name: &String| if needs_guard(name) { format!("'{name}") } else { name.clone() };
-    header.write_record(data.names().iter().map(guard))?;
+    header.write_record(data.names().iter().map(|name| guard(name)))?;
     out.write_all(&header.into_inner().map_err(|error| error.into_error())?)?;
 
     let mut line = Vec::new();
@@ -87,6 +86,11 @@ fn write_csv(out: &mut dyn Write, data: &Data) -> io::Result<()> {
 /// Whether a spreadsheet could take a name for a formula, a number or a date, or a reader for data.
 fn needs_guard(name: &str) -> bool {
     !name.starts_with(char::is_alphabetic) || Value::parse(name).is_plain()
+}
+
+/// A name as a cell that stays text.
+pub(in crate::files) fn guard(name: &str) -> String {
+    if needs_guard(name) { format!("'{name}") } else { name.into() }
 }
 
 /// A name without the apostrophe that kept it text.

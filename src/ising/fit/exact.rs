@@ -20,6 +20,8 @@ const SURELY_SMALL: usize = 16;
 const LARGEST: usize = 22;
 /// The error in a feature's mean that rounding leaves.
 const ROUNDING: f64 = 1e-11;
+/// A rough fit stops at this share of its tolerance, since digits come cheaply here.
+const ROUGH_SHARE: f64 = 0.01;
 
 /// Whether enumerating is faster than sampling, whose cost grows with the rows and as the tolerance falls.
 pub fn is_faster(objective: &Objective) -> bool {
@@ -43,7 +45,10 @@ pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
         iterate,
         answer,
         certificate: None,
-        goal: objective.settings.schedule.map(|_| objective.settings.tolerance),
+        goal: match objective.is_rough {
+            true => Some(ROUGH_SHARE * objective.settings.tolerance),
+            false => objective.settings.schedule.map(|_| objective.settings.tolerance),
+        },
     };
     let status = match objective.settings.schedule {
         None => drive(&mut problem, &mut AdaptiveExact::new(), watch)?,

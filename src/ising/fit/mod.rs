@@ -22,7 +22,7 @@ pub use settings::{FitSettings, Method, WarmStart};
 pub use trace::RoundRecord;
 
 use super::centred::Centred;
-use super::{Data, Model, pseudolikelihood};
+use super::{Data, LambdaPath, Model, pseudolikelihood, selection};
 use crate::backend::{Backend, on_backend, with_threads};
 use crate::error::{Result, require};
 use crate::optim::watch::{Progress, Status, Watch};
@@ -39,8 +39,10 @@ pub struct Fit {
     pub obstacle: Option<Obstacle>,
     /// The residuals of `model`. A converged fit always has them, unless its file left them out.
     pub certificate: Option<Certificate>,
-    /// The settings that were given.
+    /// The settings that were given. If they left lambda to be chosen, these have the choice instead.
     pub settings: FitSettings,
+    /// How lambda was chosen, if it was not given.
+    pub path: Option<LambdaPath>,
     /// The number of rows in the data.
     pub rows: usize,
     /// What computed the gradients: a processor's name, or `enumeration`.
@@ -133,6 +135,7 @@ impl Outcome {
             obstacle,
             certificate,
             settings: objective.settings.clone(),
+            path: None,
             rows: objective.data.rows(),
             engine,
             work: *work,
@@ -143,6 +146,8 @@ impl Outcome {
 }
 
 /// Fits an Ising model to `data` by penalised maximum likelihood.
+///
+/// [`FitSettings::default`] chooses the penalty, and [`FitSettings::new`] takes it as given.
 ///
 /// Small models are enumerated and solved to rounding. The rest are fitted with Markov chains, and
 /// then certified on fresh ones. A fit that falls short is not an error: see [`Fit::converged`].
@@ -168,21 +173,23 @@ pub fn fit_saving(
     callback: impl FnMut(&Progress) -> ControlFlow<()> + Send,
     mut save: impl FnMut(&Fit) -> Result<()> + Send,
 ) -> Result<Fit> {
-    let mut watch = Watch::new(settings.max_time, callback);
-    watch.max_iterations = settings.max_iterations.unwrap_or(u64::MAX);
+    let mut watch = settings.watch(callback);
     with_threads(settings.threads, || {
-        solve(&Objective::new(data, settings)?, &mut save, &mut watch)
+        if settings.selection.is_some() || settings.refit {
+            selection::fit(data, settings, &mut save, &mut watch)
+        } else {
+            solve(&Objective::new(data, settings)?, &mut save, &mut watch)
+        }
     })
 }
 
-fn solve(
-    objective: &Objective,
-    save: &mut dyn FnMut(&Fit) -> Result<()>,
-    watch: &mut Watch,
-) -> Result<Fit> {
+/// Is given each model that improves on the last.
+pub(super) type Save<'a> = dyn FnMut(&Fit) -> Result<()> + 'a;
+
+pub(super) fn solve(objective: &Objective, save: &mut Save, watch: &mut Watch) -> Result<Fit> {
     let FitSettings { backend, method, schedule, .. } = *objective.settings;
     require!(
-        objective.gaps.is_none() || (method == Method::Likelihood && schedule.is_none()),
+        objective.gaps.is_none() || objective.settings.is_self_tuning(),
         "the data has {} missing cells, which only the default method can fit; leave out --method and any schedule",
         objective.data.missing_cells()
     );

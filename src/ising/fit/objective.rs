@@ -23,6 +23,9 @@ const MOST_DENSE_PAIRS: usize = 1 << 23;
 const EXCESS_SHARE: f64 = 0.03;
 /// An excess below this many nats a row is not worth chasing, however many rows there are.
 const LEAST_EXCESS: f64 = 1e-5;
+/// A rough fit settles after a round of this many samples, in all and for each row.
+const ROUGH_SAMPLES: f64 = 2.5e5;
+const ROUGH_SAMPLES_PER_ROW: f64 = 32.0;
 
 /// One feature's part of the objective.
 #[derive(Clone, Copy, Debug)]
@@ -70,6 +73,8 @@ pub struct Objective<'a> {
     listed_targets: Vec<f64>,
     /// Whether any other pair may have an edge, so that all must be scanned.
     pub needs_scan: bool,
+    /// Whether the fit is only a step on the way, and needs no certificate.
+    pub is_rough: bool,
 }
 
 impl<'a> Objective<'a> {
@@ -129,9 +134,21 @@ impl<'a> Objective<'a> {
             listed,
             listed_targets,
             needs_scan,
+            is_rough: false,
         };
-        objective.check_bounded()?;
+        if !settings.refit {
+            objective.check_bounded()?;
+        }
         Ok(objective)
+    }
+
+    pub fn rough(self) -> Self {
+        Self { is_rough: true, ..self }
+    }
+
+    /// Whether a round of this many samples is as much as the fit deserves, however far it drifted.
+    pub fn is_enough(&self, samples: f64) -> bool {
+        self.is_rough && samples >= ROUGH_SAMPLES.max(ROUGH_SAMPLES_PER_ROW * self.rows())
     }
 
     /// An unpenalised pair that never shows one of its four states would have an infinite coupling.
@@ -222,7 +239,8 @@ impl<'a> Objective<'a> {
     pub fn field_term(&self, site: usize) -> Term {
         let variance = self.variances[site];
         let unit = self.unit(self.settings.lambda * self.scales[site], variance);
-        Term { target: 0.0, variance, l1: 0.0, ridge: 0.0, unit, stiffness: 0.0 }
+        let term = Term { target: 0.0, variance, l1: 0.0, ridge: 0.0, unit, stiffness: 0.0 };
+        self.smoothed(term, -self.means[site])
     }
 
     pub fn pair_term(&self, pair: &Pair, covariance: f64) -> Term {
@@ -233,14 +251,26 @@ impl<'a> Objective<'a> {
         let variance = independent
             + (covariance * (4.0 * self.means[i] * self.means[j] - covariance)).max(0.0);
         let stiffness = ((1.0 - self.means[i].powi(2)) * (1.0 - self.means[j].powi(2))).max(l1);
-        Term {
+        let term = Term {
             target: covariance,
             variance,
             l1,
             ridge: self.settings.ridge * scale * scale,
             unit: self.unit(l1, variance),
             stiffness,
+        };
+        self.smoothed(term, self.means[i] * self.means[j])
+    }
+
+    /// In a refit, adds one pseudo-observation, in which the feature's mean is `uniform`. The unit
+    /// shrinks so that a model within the default tolerance is within it of the raw moment too.
+    fn smoothed(&self, term: Term, uniform: f64) -> Term {
+        if !self.settings.refit {
+            return term;
         }
+        let shift = (uniform - term.target) / (self.rows() + 1.0);
+        let unit = term.unit - shift.abs() / DEFAULT_TOLERANCE;
+        Term { target: term.target + shift, unit, ..term }
     }
 
     fn unit(&self, penalty: f64, variance: f64) -> f64 {

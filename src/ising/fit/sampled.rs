@@ -364,10 +364,13 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
         let drift =
             self.mean.divergence(&earlier, &self.spins)? / self.objective.allowed_excess(edges);
         self.trace.push(RoundRecord::new(round, &self.answer, drift));
-        Ok(drift)
+        Ok(if self.objective.is_enough(round.samples()) { 0.0 } else { drift })
     }
 
     fn certify(&mut self, round: &Round, watch: &mut Watch) -> Haltable<Verdict> {
+        if self.objective.is_rough {
+            return Ok(Verdict::Converged);
+        }
         self.certifier.certify(&self.answer, &self.spins, round, &mut self.rng, watch)
     }
 }

@@ -1,13 +1,15 @@
 //! What to fit, and how closely.
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Backend;
 use crate::error::{Result, require};
-use crate::ising::Model;
+use crate::ising::{Criterion, Data, Model};
 use crate::optim::proximal::Schedule;
+use crate::optim::watch::{Progress, Watch};
 
 /// The default tolerance, in units.
 pub(super) const DEFAULT_TOLERANCE: f64 = 0.25;
@@ -42,6 +44,13 @@ pub enum Method {
 pub struct FitSettings {
     /// The strength of the L1 penalty. A pair whose covariance the rest of the model explains to within this has no edge.
     pub lambda: f64,
+    /// If given, this chooses `lambda`, which must be left at 0.
+    pub selection: Option<Criterion>,
+    /// Prunes the penalised fit's edges by the extended BIC, and fits the rest again without the L1
+    /// penalty. The refit matches moments smoothed by one uniform pseudo-observation, so it is finite.
+    pub refit: bool,
+    /// The extended BIC charges each edge `log N + 4 gamma log p`, so larger values give fewer edges.
+    pub gamma: f64,
     /// Sets `c_ij` to the product of the two variables' standard deviations, so that rare variables can have edges.
     pub standardize: bool,
     /// The strength of the L2 penalty.
@@ -84,11 +93,21 @@ pub struct WarmStart {
     pub samples: u64,
 }
 
+impl Default for FitSettings {
+    /// The automatic fit: a standardised penalty chosen by the extended BIC, and a refit.
+    fn default() -> Self {
+        Self { selection: Some(Criterion::Ebic), refit: true, standardize: true, ..Self::new(0.0) }
+    }
+}
+
 impl FitSettings {
     /// A plain L1 penalty of strength `lambda`, and defaults for the rest.
     pub fn new(lambda: f64) -> Self {
         Self {
             lambda,
+            selection: None,
+            refit: false,
+            gamma: 0.5,
             standardize: false,
             ridge: 0.0,
             edge_weights: Vec::new(),
@@ -105,8 +124,37 @@ impl FitSettings {
         }
     }
 
-    pub(super) fn check(&self, variables: usize) -> Result<()> {
-        for (name, value) in [("lambda", self.lambda), ("ridge", self.ridge)] {
+    /// Whether this is the default method: the likelihood, with no schedule.
+    pub(in crate::ising) fn is_self_tuning(&self) -> bool {
+        self.method == Method::Likelihood && self.schedule.is_none()
+    }
+
+    /// What an edge adds to the extended BIC.
+    pub(in crate::ising) fn edge_cost(&self, data: &Data) -> f64 {
+        let rows = (data.rows() - data.unobserved_rows()).max(1);
+        (rows as f64).ln() + 4.0 * self.gamma * (data.variables() as f64).ln()
+    }
+
+    /// The pairs of weight 0, sorted, each with its smaller variable first.
+    pub(in crate::ising) fn unpenalised_pairs(&self) -> Vec<(usize, usize)> {
+        let free = self.edge_weights.iter().filter(|&&(_, _, weight)| weight == 0.0);
+        let mut pairs: Vec<_> = free.map(|&(i, j, _)| (i.min(j), i.max(j))).collect();
+        pairs.sort_unstable();
+        pairs
+    }
+
+    pub(in crate::ising) fn watch<'a>(
+        &self,
+        callback: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'a,
+    ) -> Watch<'a> {
+        let mut watch = Watch::new(self.max_time, callback);
+        watch.max_iterations = self.max_iterations.unwrap_or(u64::MAX);
+        watch
+    }
+
+    pub(in crate::ising) fn check(&self, variables: usize) -> Result<()> {
+        for (name, value) in [("lambda", self.lambda), ("ridge", self.ridge), ("gamma", self.gamma)]
+        {
             require!(
                 value >= 0.0 && value.is_finite(),
                 "{name} must be a finite number, 0 or more, not {value}"
@@ -116,6 +164,14 @@ impl FitSettings {
         require!(
             (1e-3..=10.0).contains(&tolerance),
             "the tolerance must be from 0.001 to 10, not {tolerance}"
+        );
+        require!(
+            self.selection.is_none() || self.lambda == 0.0,
+            "lambda is both given and to be chosen; start from FitSettings::new(lambda) to give it"
+        );
+        require!(
+            (self.selection.is_none() && !self.refit) || self.is_self_tuning(),
+            "only the self-tuning likelihood fit can choose lambda or refit; give --lambda, without --refit"
         );
         if self.method == Method::Pseudolikelihood {
             require!(self.schedule.is_none(), "a schedule applies only to the likelihood");

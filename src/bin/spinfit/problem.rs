@@ -1,0 +1,99 @@
+//! The flags that say what to fit.
+
+use clap::{Args, ValueEnum};
+use spinfit::Error;
+use spinfit::ising::{Criterion, FitSettings, Method};
+
+use crate::arguments::Running;
+
+const FOLDS: usize = 5;
+
+#[derive(Args)]
+#[command(next_help_heading = "The problem")]
+pub struct Problem {
+    /// The strength of the L1 penalty. Larger values give fewer edges [default: chosen, with --standardize and --refit]
+    #[arg(long, value_name = "L", conflicts_with_all = ["select", "folds", "blocks"])]
+    lambda: Option<f64>,
+    /// What chooses lambda [default: ebic]
+    #[arg(long, value_enum)]
+    select: Option<CriterionName>,
+    /// The parts that --select cv splits the rows into [default: 5]
+    #[arg(long, value_name = "K")]
+    folds: Option<usize>,
+    /// Make each part a run of consecutive rows, as a time series needs
+    #[arg(long)]
+    blocks: bool,
+    /// Prune the edges by the extended BIC, and fit the rest again without the L1 penalty
+    #[arg(long)]
+    refit: bool,
+    /// The extended BIC charges each edge log N + 4 G log p [default: 0.5]
+    #[arg(long, value_name = "G")]
+    gamma: Option<f64>,
+    /// Scale each pair's penalty by its standard deviations, so that rare variables can have edges
+    #[arg(long)]
+    standardize: bool,
+    /// The strength of the L2 penalty
+    #[arg(long, value_name = "R", default_value_t = 0.0)]
+    ridge: f64,
+    /// The loss
+    #[arg(long, value_enum, default_value_t = MethodName::Likelihood)]
+    method: MethodName,
+    /// The largest residual of a converged fit. Halving it takes about four times the work
+    #[arg(long, value_name = "T", default_value_t = FitSettings::default().tolerance)]
+    tol: f64,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum CriterionName {
+    /// The extended BIC of the refitted likelihood
+    Ebic,
+    /// The likelihood of held-out rows
+    Cv,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum MethodName {
+    /// The true likelihood, with a certificate
+    Likelihood,
+    /// A quick approximation on the CPU, solved to a 25th of --tol in its own residuals
+    Pseudolikelihood,
+}
+
+impl Problem {
+    pub fn settings(&self, running: &Running) -> spinfit::Result<FitSettings> {
+        let refuse = |message: &str| Err(Error::Input(message.into()));
+        let base = self.lambda.map_or_else(FitSettings::default, FitSettings::new);
+        let selection = match self.select {
+            Some(CriterionName::Cv) => Some(Criterion::CrossValidation {
+                folds: self.folds.unwrap_or(FOLDS),
+                blocks: self.blocks,
+            }),
+            _ if self.folds.is_some() || self.blocks => {
+                return refuse("--folds and --blocks apply only with --select cv");
+            }
+            _ => base.selection,
+        };
+        let refit = self.refit || base.refit;
+        if self.gamma.is_some() && !refit {
+            return refuse(
+                "--gamma has no effect on a plain --lambda; add --refit, or drop either",
+            );
+        }
+        Ok(FitSettings {
+            selection,
+            refit,
+            gamma: self.gamma.unwrap_or(base.gamma),
+            standardize: self.standardize || base.standardize,
+            ridge: self.ridge,
+            method: match self.method {
+                MethodName::Likelihood => Method::Likelihood,
+                MethodName::Pseudolikelihood => Method::Pseudolikelihood,
+            },
+            tolerance: self.tol,
+            seed: running.seed,
+            backend: running.backend()?,
+            threads: running.threads,
+            ..base
+        })
+    }
+}

@@ -1,0 +1,293 @@
+//! How much a fit's graph would change with another sample: the same estimator, on resampled rows.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+use statrs::statistics::{Data as Values, OrderStatistics};
+
+use super::selection::{Estimate, Estimator};
+use super::{Data, Edge, Fit, FitSettings, Model, unit_rng};
+use crate::backend::{Backend, with_threads};
+use crate::error::{Error, Result, require};
+use crate::optim::watch::{Progress, Stage, Status, Watch};
+
+/// Every resample's edges are kept until the end.
+const MOST_RESAMPLES: usize = 100_000;
+
+/// How to resample.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BootstrapSettings {
+    /// The number of resamples.
+    pub resamples: usize,
+    /// Rows are drawn in runs of this many, which wrap round at the end. A time series needs runs
+    /// that are longer than its memory.
+    pub block_rows: usize,
+    /// The share of the resamples that each interval holds.
+    pub level: f64,
+    /// The same seed gives the same result, on any number of threads.
+    pub seed: u64,
+    /// Where the chains run.
+    pub backend: Backend,
+    /// CPU threads. By default, those of the current rayon pool.
+    pub threads: Option<usize>,
+}
+
+impl Default for BootstrapSettings {
+    fn default() -> Self {
+        let (backend, threads) = (Backend::Auto, None);
+        Self { resamples: 1000, block_rows: 1, level: 0.95, seed: 0, backend, threads }
+    }
+}
+
+/// The graph that one resample gave.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Resample {
+    /// Which resample it is, from 0.
+    pub index: usize,
+    /// `None` if its fit broke down.
+    pub edges: Option<Vec<Edge>>,
+}
+
+/// A quantity in the fit, and over the resamples.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Spread {
+    /// Its value in the fit.
+    pub estimate: f64,
+    /// The share of the resamples in which it is not zero.
+    pub frequency: f64,
+    /// Its mean, zeros included.
+    pub mean: f64,
+    /// The lower end of its percentile interval, zeros included.
+    pub low: f64,
+    /// The upper end.
+    pub high: f64,
+}
+
+/// What a bootstrap found.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Stability {
+    /// The resamples behind the figures.
+    pub resamples: usize,
+    /// The resamples that were left out because their fits broke down.
+    pub failures: usize,
+    /// The share of the resamples that each interval holds.
+    pub level: f64,
+    /// The variables' names, in order.
+    pub names: Vec<String>,
+    /// `(i, j, J_ij)`, sorted, for each pair with an edge in the fit or in any resample.
+    pub edges: Vec<(usize, usize, Spread)>,
+    /// For each variable, the sum of `|J|` over its edges.
+    pub strengths: Vec<Spread>,
+}
+
+/// Repeats `fit` on resamples of the rows of `data`, at its lambda, and pruned and refitted if it was.
+///
+/// ```
+/// use spinfit::ising::{self, BootstrapSettings, FitSettings, Model, SampleSettings};
+///
+/// let data = Model::planted(8, 1)?.sample(2000, &SampleSettings::default())?.data;
+/// let fit = ising::fit(&data, &FitSettings::default())?;
+/// let settings = BootstrapSettings { resamples: 50, ..BootstrapSettings::default() };
+/// for (i, j, coupling) in ising::bootstrap(&data, &fit, &settings)?.edges {
+///     println!("{i}, {j}: in {} of resamples, from {} to {}", coupling.frequency, coupling.low, coupling.high);
+/// }
+/// # Ok::<(), spinfit::Error>(())
+/// ```
+pub fn bootstrap(data: &Data, fit: &Fit, settings: &BootstrapSettings) -> Result<Stability> {
+    Bootstrap::new(data, fit, settings)?.run_all(|_| ControlFlow::Continue(()))
+}
+
+/// The parts of a [`bootstrap`], for callers who follow its progress or share out the resamples themselves.
+pub struct Bootstrap<'a> {
+    data: &'a Data,
+    model: &'a Model,
+    settings: &'a BootstrapSettings,
+    problem: FitSettings,
+    start: Estimate,
+}
+
+impl<'a> Bootstrap<'a> {
+    /// `fit` is of `data`. A refit has lost its penalised model, so this fits that again, roughly.
+    pub fn new(data: &'a Data, fit: &'a Fit, settings: &'a BootstrapSettings) -> Result<Self> {
+        settings.check(data)?;
+        require!(
+            fit.model.names() == data.names(),
+            "the fit is of other variables than the data; bootstrap the table that was fitted"
+        );
+        let problem = FitSettings {
+            seed: settings.seed,
+            backend: settings.backend,
+            start: None,
+            ..fit.settings.clone()
+        };
+        problem.check(data.variables())?;
+        let mut start = Estimate::at(problem.lambda, fit.model.clone());
+        if problem.refit {
+            start.penalised = with_threads(settings.threads, || {
+                let watch = &mut Watch::new(None, |_| ControlFlow::Continue(()));
+                Ok(Estimator::new(data, &problem).propose(problem.lambda, None, watch)?.model)
+            })?;
+        }
+        Ok(Self { data, model: &fit.model, settings, problem, start })
+    }
+
+    /// Fits resample `index`, which depends on the seed and the index alone. If `callback` breaks,
+    /// the result is [`Error::Cancelled`].
+    pub fn run(
+        &self,
+        index: usize,
+        callback: impl FnMut(&Progress) -> ControlFlow<()> + Send,
+    ) -> Result<Resample> {
+        with_threads(self.settings.threads, || self.resample(index, Watch::new(None, callback)))
+    }
+
+    /// Runs every resample, one on each thread at a time, and combines them. If `callback` breaks,
+    /// the result is from those that had finished, or [`Error::Cancelled`] if none had.
+    pub fn run_all(
+        &self,
+        callback: impl FnMut(&Progress) -> ControlFlow<()> + Send,
+    ) -> Result<Stability> {
+        let (started, total) = (Instant::now(), self.settings.resamples);
+        let (taken, finished) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let (callback, has_stopped) = (Mutex::new(callback), AtomicBool::new(false));
+        let report = |_: &Progress| {
+            let fraction = finished.load(Relaxed) as f64 / total as f64;
+            let (stage, elapsed) = (Stage::Resampling, started.elapsed());
+            let progress = Progress { stage, elapsed, fraction, ..Progress::default() };
+            // One thread's report is as good as another's, so none waits.
+            if callback.try_lock().is_ok_and(|mut callback| callback(&progress).is_break()) {
+                has_stopped.store(true, Relaxed);
+            }
+            if has_stopped.load(Relaxed) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        };
+        let work = |_: rayon::BroadcastContext| {
+            let mut done = Vec::new();
+            while let index = taken.fetch_add(1, Relaxed)
+                && index < total
+            {
+                match self.resample(index, Watch::new(None, report)) {
+                    Ok(resample) => done.push(resample),
+                    Err(Error::Cancelled) => break,
+                    Err(error) => {
+                        has_stopped.store(true, Relaxed);
+                        return Err(error);
+                    }
+                }
+                finished.fetch_add(1, Relaxed);
+            }
+            Ok(done)
+        };
+        let shares = with_threads(self.settings.threads, || {
+            rayon::broadcast(work).into_iter().collect::<Result<Vec<_>>>()
+        })?;
+        let resamples: Vec<_> = shares.into_iter().flatten().collect();
+        if resamples.is_empty() { Err(Error::Cancelled) } else { self.combine(&resamples) }
+    }
+
+    /// Summarises any resamples, in any order.
+    pub fn combine(&self, resamples: &[Resample]) -> Result<Stability> {
+        let graphs: Vec<&[Edge]> =
+            resamples.iter().filter_map(|resample| resample.edges.as_deref()).collect();
+        require!(
+            !graphs.is_empty(),
+            "no resample could be fitted; try a larger --lambda or --ridge"
+        );
+        let variables = self.model.variables();
+        require!(
+            graphs.iter().copied().flatten().all(|edge| edge.i < edge.j && edge.j < variables),
+            "a resample has an edge that is not among the fit's {variables} variables"
+        );
+
+        let mut couplings: BTreeMap<_, Vec<f64>> =
+            self.model.edges().iter().map(|edge| ((edge.i, edge.j), Vec::new())).collect();
+        for edge in graphs.iter().copied().flatten() {
+            couplings.entry((edge.i, edge.j)).or_default().push(edge.coupling);
+        }
+        let edges = couplings.into_iter().map(|((i, j), mut values)| {
+            values.resize(graphs.len(), 0.0);
+            (i, j, Spread::of(self.model.coupling(i, j), values, self.settings.level))
+        });
+        let resampled: Vec<_> = graphs.iter().map(|edges| strengths(variables, edges)).collect();
+        let fitted = strengths(variables, self.model.edges()).into_iter().enumerate();
+        let strengths = fitted.map(|(variable, strength)| {
+            let values = resampled.iter().map(|strengths| strengths[variable]).collect();
+            Spread::of(strength, values, self.settings.level)
+        });
+        Ok(Stability {
+            resamples: graphs.len(),
+            failures: resamples.len() - graphs.len(),
+            level: self.settings.level,
+            names: self.model.names().to_vec(),
+            edges: edges.collect(),
+            strengths: strengths.collect(),
+        })
+    }
+
+    fn resample(&self, index: usize, mut watch: Watch) -> Result<Resample> {
+        let (mut rng, rows) = (unit_rng(self.settings.seed, index), self.data.rows());
+        let firsts = std::iter::repeat_with(|| rng.random_range(0..rows));
+        let runs = firsts.flat_map(|first| first..first + self.settings.block_rows);
+        let data = self.data.select_rows(&Vec::from_iter(runs.take(rows).map(|row| row % rows)));
+
+        let mut estimator = Estimator { rng, ..Estimator::new(&data, &self.problem) };
+        let estimate = estimator.estimate(self.problem.lambda, Some(&self.start), &mut watch)?;
+        let edges = match estimate.status {
+            Status::Cancelled => return Err(Error::Cancelled),
+            Status::Converged => Some(estimate.answer.model.edges().to_vec()),
+            _ => None,
+        };
+        Ok(Resample { index, edges })
+    }
+}
+
+impl BootstrapSettings {
+    /// Refuses settings that are invalid, or do not suit `data`. It saves fitting first to find that out.
+    pub fn check(&self, data: &Data) -> Result<()> {
+        let Self { resamples, block_rows, level, .. } = *self;
+        require!(
+            (1..=MOST_RESAMPLES).contains(&resamples),
+            "the resamples must number from 1 to {MOST_RESAMPLES}, not {resamples}"
+        );
+        let longest = data.rows().div_ceil(2);
+        require!(
+            (1..=longest).contains(&block_rows),
+            "a block must have from 1 to {longest} rows, which is half the data, not {block_rows}"
+        );
+        require!(level > 0.0 && level < 1.0, "the level must be between 0 and 1, not {level}");
+        Ok(())
+    }
+}
+
+impl Spread {
+    fn of(estimate: f64, mut values: Vec<f64>, level: f64) -> Self {
+        // The sum must not depend on the order in which resamples finished.
+        values.sort_by(f64::total_cmp);
+        let count = values.len() as f64;
+        let frequency = values.iter().filter(|&&value| value != 0.0).count() as f64 / count;
+        let mean = values.iter().sum::<f64>() / count;
+        let mut values = Values::new(values);
+        let [low, high] = [-level, level].map(|offset| values.quantile((1.0 + offset) / 2.0));
+        Self { estimate, frequency, mean, low, high }
+    }
+}
+
+fn strengths(variables: usize, edges: &[Edge]) -> Vec<f64> {
+    let mut strengths = vec![0.0; variables];
+    for edge in edges {
+        strengths[edge.i] += edge.coupling.abs();
+        strengths[edge.j] += edge.coupling.abs();
+    }
+    strengths
+}

@@ -1,0 +1,111 @@
+//! The log-likelihood of each model on a path, by thermodynamic integration from the one before.
+//!
+//! On the line between two models, its slope is the mean of their log ratio in the data less its mean
+//! under the model. Chains go out along the line and back, so that their lag cancels to first order.
+//! The error grows with the distance between the models, so it is least where the choice is closest.
+
+use rand::RngExt;
+
+use super::completion::Completion;
+use crate::Result;
+use crate::backend::bits::BitMatrix;
+use crate::backend::cpu::Cpu;
+use crate::backend::ising::{Chains, Features, IsingKernels};
+use crate::ising::centred::Centred;
+use crate::ising::sampling::{Sampler, slow_clusters};
+use crate::ising::{Data, Model, Rng};
+use crate::optim::watch::{Haltable, Watch};
+
+/// The places on the line where the slope is measured, each way.
+const NODES: usize = 32;
+const SWEEPS_PER_NODE: usize = 2;
+const WARM_UP_SWEEPS: usize = 16;
+/// The criterion's error grows with the rows, so the chains do too.
+const ROWS_PER_CHAIN: usize = 4;
+const MOST_CHAINS: usize = 1 << 15;
+
+/// A variable's observed cells at +1 and at -1.
+fn counts(data: &Data, variable: usize) -> [f64; 2] {
+    let gaps = data.missing().map_or(0, |missing| missing.count_ones(variable));
+    let ones = data.ones().count_ones(variable);
+    [ones as f64, (data.rows() - gaps - ones) as f64]
+}
+
+/// The refit with no edges.
+pub fn independent(data: &Data) -> Result<Model> {
+    let field = |variable| {
+        let [plus, minus] = counts(data, variable);
+        ((plus + 0.5) / (minus + 0.5)).ln() / 2.0
+    };
+    Model::new((0..data.variables()).map(field).collect(), [(0, 0, 0.0); 0])
+}
+
+pub struct Likelihood<'a> {
+    /// Of a scored row, under `model`.
+    pub mean: f64,
+    model: Centred,
+    fitted: &'a Data,
+    scored: Completion<'a>,
+}
+
+impl<'a> Likelihood<'a> {
+    /// Follows the likelihood of `scored` under models of `fitted`, from `model`, which has no edges.
+    pub fn new(fitted: &'a Data, scored: &'a Data, model: &Model, rng: &mut Rng) -> Result<Self> {
+        let terms = model.fields().iter().enumerate().map(|(variable, field)| {
+            let [plus, minus] = counts(scored, variable);
+            (plus - minus) * field - (plus + minus) * (2.0 * field.cosh()).ln()
+        });
+        let mean = terms.sum::<f64>() / scored.rows() as f64;
+        let scored = Completion::under(scored, model, rng)?;
+        Ok(Self { mean, model: Centred::of(model), fitted, scored })
+    }
+
+    /// Returns the error of the change in the mean: its noise, and the gap between the two ways.
+    pub fn move_to(&mut self, model: &Model, rng: &mut Rng, watch: &mut Watch) -> Haltable<f64> {
+        let (cpu, end) = (Cpu::new(), Centred::of(model));
+        let mut pairs = [&self.model.features.pairs[..], &end.features.pairs].concat();
+        pairs.sort();
+        pairs.dedup();
+        let features = Features { centres: end.features.centres.clone(), pairs };
+        let from = self.model.parameters_in(&features);
+        let direction: Vec<f64> =
+            end.parameters_in(&features).iter().zip(&from).map(|(to, from)| to - from).collect();
+
+        let spins = self.starts(model, rng)?;
+        let clusters = slow_clusters(&end, &spins)?;
+        let mut sampler = Sampler::new(&cpu, &features, &clusters, &spins, rng)?;
+        // For each way, each chain's estimate of the change.
+        let mut changes = [0, 1].map(|_| vec![0.0; spins.rows()]);
+        for step in 0..2 * NODES {
+            let place = (step.min(2 * NODES - 1 - step) as f64 + 0.5) / NODES as f64;
+            let parameters: Vec<f64> =
+                from.iter().zip(&direction).map(|(from, change)| from + place * change).collect();
+            sampler.chains.set_parameters(&parameters)?;
+            sampler.run(if step == 0 { WARM_UP_SWEEPS } else { SWEEPS_PER_NODE }, watch)?;
+            self.scored.sweep(&Centred::sparse(&features, &parameters), SWEEPS_PER_NODE, rng)?;
+
+            let means = cpu.feature_means(&features, &self.scored.bits);
+            let seen: f64 = means.iter().zip(&direction).map(|(mean, change)| mean * change).sum();
+            let drawn = sampler.chains.log_weights(&direction)?;
+            for (change, drawn) in changes[step / NODES].iter_mut().zip(drawn) {
+                *change += (seen - f64::from(drawn)) / NODES as f64;
+            }
+        }
+
+        let chains = spins.rows() as f64;
+        let [out, back] = changes.each_ref().map(|way| way.iter().sum::<f64>() / chains);
+        let change = (out + back) / 2.0;
+        let both_ways = changes[0].iter().zip(&changes[1]).map(|(out, back)| (out + back) / 2.0);
+        let squares: f64 = both_ways.map(|own| (own - change).powi(2)).sum();
+        (self.mean, self.model) = (self.mean + change, end);
+        Ok((squares.sqrt() / chains).hypot((out - back) / 2.0))
+    }
+
+    /// Rows of the fitted data, which start each mode with its share of the chains.
+    fn starts(&self, model: &Model, rng: &mut Rng) -> Result<BitMatrix> {
+        let (rows, fewest) = (self.fitted.rows(), Cpu::new().fewest_chains(model.variables()));
+        let chains = (rows / ROWS_PER_CHAIN).next_power_of_two().clamp(fewest, MOST_CHAINS);
+        let picks: Vec<usize> = (0..chains).map(|_| rng.random_range(0..rows)).collect();
+        Ok(Completion::under(&self.fitted.select_rows(&picks), model, rng)?.bits.into_owned())
+    }
+}

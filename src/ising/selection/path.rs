@@ -1,0 +1,90 @@
+//! The walk down a grid of lambdas, each warm-started from the last, until the criterion turns.
+
+use super::likelihood::{Likelihood, independent};
+use super::{Estimate, Estimator, Grid, PathPoint};
+use crate::Result;
+use crate::ising::{Data, Model};
+use crate::optim::watch::{Halt, Status, Watch};
+
+pub struct Walk {
+    pub points: Vec<PathPoint>,
+    /// At the point with the lowest score.
+    pub best: Estimate,
+}
+
+/// Scores each estimate on `held_out` if that is given, and otherwise by the extended BIC.
+///
+/// If `watch` stops, or a fit breaks down, the walk ends with the points that it has.
+pub fn walk(
+    estimator: &mut Estimator,
+    grid: &Grid,
+    held_out: Option<&Data>,
+    watch: &mut Watch,
+) -> Result<Walk> {
+    let (data, settings) = (estimator.data, estimator.settings);
+    let scored = held_out.unwrap_or(data);
+    let edge_cost = if held_out.is_some() { 0.0 } else { settings.edge_cost(data) };
+    let deviance = 2.0 * scored.rows() as f64;
+    let point = |estimate: &Estimate, log_likelihood: f64, error: f64| {
+        let edges = estimate.answer.model.edges().len();
+        PathPoint {
+            lambda: estimate.lambda,
+            candidates: estimate.penalised.edges().len(),
+            edges,
+            log_likelihood,
+            score: edges as f64 * edge_cost - deviance * log_likelihood,
+            error: deviance * error,
+        }
+    };
+
+    let mut lambdas = grid.lambdas().peekable();
+    let mut last = Estimate::at(lambdas.peek().copied().unwrap_or_default(), independent(data)?);
+    let mut likelihood = Likelihood::new(data, scored, &last.answer.model, &mut estimator.rng)?;
+    let mut walk = Walk { points: vec![point(&last, likelihood.mean, 0.0)], best: last.clone() };
+    // That is the first lambda's estimate, unless some pairs have edges at any lambda.
+    let mut lowest = f64::INFINITY;
+    if settings.unpenalised_pairs().is_empty() {
+        lambdas.next();
+        lowest = walk.points[0].score;
+    }
+
+    for lambda in lambdas {
+        let mut estimate = estimator.estimate(lambda, Some(&last), watch)?;
+        if estimate.status != Status::Converged {
+            break;
+        }
+        let error = if estimator.refits && is_same_graph(&estimate.answer.model, &last.answer.model)
+        {
+            // Two refits of one graph differ only by noise.
+            estimate.answer = last.answer;
+            0.0
+        } else {
+            match likelihood.move_to(&estimate.answer.model, &mut estimator.rng, watch) {
+                Ok(error) => error,
+                Err(Halt::Stopped(_)) => break,
+                Err(Halt::Failed(error)) => return Err(error),
+            }
+        };
+        let point = point(&estimate, likelihood.mean, error);
+        log::debug!("{point:?} at {:.3?}", watch.progress.elapsed);
+        if lowest.is_infinite() {
+            walk.points.clear();
+        }
+        walk.points.push(point);
+        let gain = lowest - point.score;
+        if gain > 0.0 {
+            (lowest, walk.best) = (point.score, estimate.clone());
+        }
+        if gain <= edge_cost + point.error && !grid.may_hide_edges(lambda) {
+            break;
+        }
+        last = estimate;
+    }
+    Ok(walk)
+}
+
+fn is_same_graph(first: &Model, second: &Model) -> bool {
+    let [first, second] =
+        [first, second].map(|model| model.edges().iter().map(|edge| (edge.i, edge.j)));
+    first.eq(second)
+}
