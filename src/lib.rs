@@ -6,6 +6,7 @@ mod error;
 pub mod files;
 pub mod finite_sum;
 pub mod ising;
+mod memory;
 pub mod optim;
 
 pub use backend::{Backend, Device, DeviceKind, devices};

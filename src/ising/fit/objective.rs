@@ -14,11 +14,15 @@ use crate::backend::penalty::Separable;
 use crate::error::{Result, require};
 use crate::ising::centred::Centred;
 use crate::ising::{Data, Edge, Model};
+use crate::memory::Budget;
 
 /// Up to this many pairs are listed, so that the data is counted once however long it is.
 const FEW_PAIRS: usize = 1 << 15;
-/// Without an L1 penalty every pair is an edge, at about a kilobyte each.
+/// Without an L1 penalty every pair is an edge.
 const MOST_DENSE_PAIRS: usize = 1 << 23;
+/// Roughly, for chains, samples and a working set.
+const BYTES_PER_SITE: u64 = 16 << 10;
+const BYTES_PER_PAIR: u64 = 1 << 10;
 /// Monte Carlo error may add this share to the estimate's own statistical error, at the default tolerance.
 const EXCESS_SHARE: f64 = 0.03;
 /// An excess below this many nats a row is not worth chasing, however many rows there are.
@@ -93,6 +97,7 @@ impl<'a> Objective<'a> {
             .map(|variance| if settings.standardize { variance.sqrt() } else { 1.0 })
             .collect();
 
+        Budget::default().check("the fit", BYTES_PER_SITE * columns.len() as u64)?;
         let site = |column: usize| columns.binary_search(&column).ok().map(|site| site as u32);
         let pair = |i: usize, j: usize| Some([site(i.min(j))?, site(i.max(j))?]);
         let weights: BTreeMap<_, _> = settings
@@ -112,6 +117,8 @@ impl<'a> Objective<'a> {
                     all_pairs <= MOST_DENSE_PAIRS,
                     "with lambda 0 all {all_pairs} pairs are edges, and the limit is {MOST_DENSE_PAIRS}; use a positive --lambda"
                 );
+                Budget::default()
+                    .check("a fit of every pair", BYTES_PER_PAIR * all_pairs as u64)?;
                 (0..sites).flat_map(|i| (i + 1..sites).map(move |j| [i, j])).collect()
             }
         };

@@ -6,7 +6,6 @@
 mod answer;
 mod graph;
 
-use super::centred::Centred;
 use super::fit::objective::Objective;
 use super::fit::survey::{Query, Survey};
 use super::fit::{Certificate, Outcome};
