@@ -6,6 +6,7 @@ mod error;
 pub mod files;
 pub mod finite_sum;
 pub mod ising;
+pub mod latent;
 mod memory;
 pub mod optim;
 

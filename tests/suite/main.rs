@@ -3,6 +3,7 @@
 mod cli;
 mod guarantee;
 mod ising;
+mod latent;
 mod methods;
 mod proximal;
 mod reading;

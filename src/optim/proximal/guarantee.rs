@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Averaging, Noise, Schedule};
-use crate::Result;
+use crate::error::{Result, require};
 
 /// Exponents this close to a boundary are on it, whatever rounding says.
 const SLACK: f64 = 1e-9;
@@ -52,6 +52,10 @@ pub enum Condition {
     BiasFades,
     /// Momentum is never restarted.
     NoRestart,
+    /// `2a > 1 + c`, where a smoothed statistic takes the share `n^-c` of batch `n`.
+    LagFades,
+    /// A smoothed statistic has no momentum on top.
+    NoMomentum,
 }
 
 impl fmt::Display for Condition {
@@ -61,6 +65,8 @@ impl fmt::Display for Condition {
             Self::VarianceFades => "the variance fades too slowly (2a + b > 2d + 1 is needed)",
             Self::BiasFades => "the bias fades too slowly (a + b > d + 1 is needed)",
             Self::NoRestart => "restarted momentum has no proof",
+            Self::LagFades => "the smoothed statistic lags too long (2a > 1 + c is needed)",
+            Self::NoMomentum => "momentum on a smoothed statistic has no proof",
         })
     }
 }
@@ -131,5 +137,20 @@ impl Schedule {
             logarithmic,
         });
         Ok(Guarantee { failures, rate })
+    }
+
+    /// As [`guarantee`](Self::guarantee), for SAEM: the statistic moves a share of order `n^-decay` of
+    /// the way to batch `n`. No rate is proved.
+    ///
+    /// # Errors
+    ///
+    /// If a field is out of range, or `decay` is not from 0 to 1.
+    pub fn smoothed_guarantee(&self, noise: Noise, decay: f64) -> Result<Guarantee> {
+        require!((0.0..=1.0).contains(&decay), "delta's decay is {decay}; it must be from 0 to 1");
+        let mut failures = self.guarantee(noise)?.failures;
+        failures
+            .extend((2.0 * self.step_decay <= 1.0 + decay + SLACK).then_some(Condition::LagFades));
+        failures.extend((self.momentum.growth() > 0.0).then_some(Condition::NoMomentum));
+        Ok(Guarantee { failures, rate: None })
     }
 }

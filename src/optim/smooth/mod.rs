@@ -29,5 +29,7 @@ pub use direction::Method;
 pub use objective::{Evaluations, Objective};
 pub use outcome::{Outcome, Progress, Status};
 
+pub(crate) use objective::central_differences;
+
 type Vector = nalgebra::DVector<f64>;
 type Matrix = nalgebra::DMatrix<f64>;

@@ -151,11 +151,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn differenced_gradient(&self, point: &Vector, spacing: f64) -> Vector {
-        let mut probe = point.clone();
-        Vector::from_fn(point.len(), |axis, _| {
-            let (ahead, behind, width) = straddle(&mut probe, axis, spacing, |u| self.value(u));
-            (ahead - behind) / width
-        })
+        differences(|u| self.value(u), point.clone(), spacing)
     }
 
     /// Differences the gradient, at `stretch` times the best spacing.
@@ -176,6 +172,18 @@ impl<'a> Evaluator<'a> {
         }
         Ok(hessian.symmetric_part())
     }
+}
+
+/// The gradient of a function known by its values.
+pub(crate) fn central_differences(value: impl Fn(&[f64]) -> f64, point: &[f64]) -> Vector {
+    differences(|u| value(u.as_slice()), Vector::from_column_slice(point), SINGLE_SPACING)
+}
+
+fn differences(value: impl Fn(&Vector) -> f64, mut probe: Vector, spacing: f64) -> Vector {
+    Vector::from_fn(probe.len(), |axis, _| {
+        let (ahead, behind, width) = straddle(&mut probe, axis, spacing, &value);
+        (ahead - behind) / width
+    })
 }
 
 /// How far a difference moves a coordinate: relative to it when it is large, absolute near zero.
