@@ -70,7 +70,8 @@ pub struct FitSettings {
     /// sweeps of single chains, and is rounded up to whole sweeps of them all. If neither the step
     /// nor the batch changes, a model that is small enough gets exact gradients on the CPU.
     pub schedule: Option<Schedule>,
-    /// After this many steps, the fit returns its best model so far.
+    /// After this many steps, the fit returns its best model so far. By default only a schedule has a
+    /// limit, of 100,000.
     pub max_iterations: Option<u64>,
     /// Where the likelihood fit starts, instead of from independent variables.
     pub start: Option<WarmStart>,
@@ -148,7 +149,9 @@ impl FitSettings {
         callback: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'a,
     ) -> Watch<'a> {
         let mut watch = Watch::new(self.max_time, callback);
-        watch.max_iterations = self.max_iterations.unwrap_or(u64::MAX);
+        // A schedule never notices that it has stalled.
+        let by_default = if self.schedule.is_some() { 100_000 } else { u64::MAX };
+        watch.max_iterations = self.max_iterations.unwrap_or(by_default);
         watch
     }
 
