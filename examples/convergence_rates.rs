@@ -25,6 +25,8 @@ const SEEDS: u64 = 8;
 const COMPARED_STEPS: f64 = 50.0;
 
 type Vector = DVector<f64>;
+/// The most that the gap can be after so many steps.
+type Bound<'a> = &'a dyn Fn(f64) -> f64;
 
 /// The loss is `log Z(x) - x . targets`. Parameters are the fields, then the couplings.
 struct Ising {
@@ -171,7 +173,7 @@ fn gap_after(curve: &[Point], steps: f64) -> f64 {
 
 fn exact_methods(study: &Study) -> spinfit::Result<Panel> {
     let scale = study.distance / study.step;
-    let methods: [(_, _, Option<&dyn Fn(f64) -> f64>); 3] = [
+    let methods: [(_, _, Option<Bound>); 3] = [
         ("proximal gradient", Schedule::proximal_gradient(), Some(&|n| scale / (2.0 * n))),
         ("FISTA", Schedule::fista(), Some(&|n| 2.0 * scale / (n + 1.0).powi(2))),
         ("FISTA with restart", Schedule { restart: true, ..Schedule::fista() }, None),
@@ -216,7 +218,7 @@ fn sampled_methods(study: &Study) -> spinfit::Result<[Panel; 2]> {
         gaps.push([early, late]);
         print!("{name:<19}{early:>8.1e}{late:>13.1e}");
 
-        let mut add = |panel: Panel, x: fn(&Point) -> f64, proved: f64| {
+        let add = |panel: Panel, x: fn(&Point) -> f64, proved: f64| {
             print!("{proved:>8.2}{:>9.2}", measured_rate(&curve, x));
             let bound =
                 |point: &Point| (x(point), curve[0].gap * (x(&curve[0]) / x(point)).powf(proved));

@@ -146,9 +146,8 @@ fn schedules_fit_on_the_cpu() {
 }
 
 #[test]
-#[cfg(feature = "gpu")]
 fn schedules_fit_on_the_gpu() {
-    if std::env::var_os("SPINFIT_SKIP_GPU").is_none_or(|value| value != "1") {
+    if crate::ising::backends().contains(&Backend::Gpu) {
         assert_schedules_converge(Backend::Gpu, &sampling_presets());
     }
 }

@@ -132,9 +132,8 @@ fn every_form_is_solved_on_the_cpu() {
 }
 
 #[test]
-#[cfg(feature = "gpu")]
 fn every_form_is_solved_on_the_gpu() {
-    if std::env::var_os("SPINFIT_SKIP_GPU").is_none_or(|value| value != "1") {
+    if crate::ising::backends().contains(&Backend::Gpu) {
         every_form_is_solved(Backend::Gpu);
     }
 }

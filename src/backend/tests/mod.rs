@@ -25,6 +25,7 @@ macro_rules! on_every_backend {
 
 mod counting;
 mod minibatches;
+mod regressions;
 mod sampling;
 mod step;
 
