@@ -70,17 +70,21 @@ fn read(path: &str) -> Result<MixedModel<'static>> {
     let width = reader.headers()?.len().checked_sub(3);
     let width = width.ok_or("the columns must be group, y, trials, then any covariates")?;
     let (mut groups, mut successes, mut trials, mut values) = (vec![], vec![], vec![], vec![]);
-    for row in reader.deserialize() {
-        let (group, y, n, covariates): (String, f64, f64, Vec<f64>) = row?;
-        let count = |value: f64| {
-            let whole = (f64::from(value as u32) == value).then_some(value as u32);
-            whole
-                .ok_or_else(|| format!("group {group:?} has a y or trials of {value}, not a count"))
+    for record in reader.records() {
+        let record = record?;
+        let line = record.position().map_or(0, csv::Position::line);
+        let fault = |cell: &str, kind| format!("line {line} has {cell:?} where {kind} belongs");
+        let number = |cell: &str| cell.parse::<f64>().map_err(|_| fault(cell, "a number"));
+        let count = |cell| match number(cell)? {
+            value if f64::from(value as u32) == value => Ok(value as u32),
+            _ => Err(fault(cell, "a count")),
         };
-        successes.push(count(y)?);
-        trials.push(count(n)?);
-        groups.push(group);
-        values.extend(covariates);
+        groups.push(record[0].to_owned());
+        successes.push(count(&record[1])?);
+        trials.push(count(&record[2])?);
+        for cell in record.iter().skip(3) {
+            values.push(number(cell)?);
+        }
     }
     let covariates = DMatrix::from_row_slice(groups.len(), width, &values);
     Ok(MixedModel::binomial(&groups, &successes, &trials, &covariates)?)

@@ -104,10 +104,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let panel = |title, y| Panel::new(title, Axis::log("draws a patient"), y);
     let mut errors = panel("Distance from the default fit", Axis::log("distance"));
-    let mut spreads = panel("Spread of absorption", Axis::linear("change from the default fit, %"));
-    let spread = |at: &Estimates| {
-        100.0 * ((at.covariance[(0, 0)] / best.estimates.covariance[(0, 0)]).sqrt() - 1.0)
-    };
+    let mut spreads = panel("Spread of absorption", Axis::linear("% of the default fit's"));
+    let spread =
+        |at: &Estimates| 100.0 * (at.covariance[(0, 0)] / best.estimates.covariance[(0, 0)]).sqrt();
     let saem = Statistic::Saem { delta: 1.0, decay: DELTA_DECAY };
     for (colour, (name, statistic)) in
         [("MCEM", Statistic::Mcem), ("SAEM", saem)].into_iter().enumerate()
