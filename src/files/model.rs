@@ -72,6 +72,7 @@ struct FitKeys {
     max_iterations: Option<u64>,
     seed: u64,
     rows: usize,
+    data_checksum: Option<u32>,
     round_samples: u64,
     trace: Vec<RoundRecord>,
 }
@@ -119,6 +120,7 @@ impl FitKeys {
             max_iterations: settings.max_iterations,
             seed: settings.seed,
             rows: fit.rows,
+            data_checksum: fit.data_checksum,
             round_samples: fit.round_samples,
             trace: fit.trace.clone(),
         }
@@ -153,6 +155,7 @@ impl FitKeys {
             rows: self.rows,
             engine: String::new(),
             work: Progress::default(),
+            data_checksum: self.data_checksum,
             round_samples: self.round_samples,
             trace: self.trace,
         }

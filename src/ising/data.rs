@@ -165,6 +165,15 @@ impl Data {
         (2.0 * self.ones.count_ones(variable) as f64 - observed as f64) / observed.max(1) as f64
     }
 
+    /// A CRC-32 of the cells.
+    pub(crate) fn checksum(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        for plane in [&self.ones].into_iter().chain(self.missing()) {
+            hasher.update(bytemuck::cast_slice(plane.lines()));
+        }
+        hasher.finalize()
+    }
+
     fn is_constant(&self, variable: usize) -> bool {
         let ones = self.ones.words(variable);
         let missing = |index: usize| self.missing().map_or(0, |m| m.words(variable)[index]);

@@ -244,6 +244,36 @@ mod signals {
     }
 
     #[test]
+    fn a_killed_fit_resumes_to_a_certified_model_and_spares_an_earlier_file() {
+        let folder = Folder::new();
+        for (earlier, saved) in [(None, "model.json"), (Some("earlier"), "model.json.checkpoint")] {
+            earlier.inspect(|text| folder.write("model.json", text));
+            let mut child = start_fitting(
+                folder.command("fit data.csv --lambda 0.1 --tol 0.001 -o model.json"),
+            );
+            let mut note = String::new();
+            BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut note).unwrap();
+            child.kill().and_then(|()| child.wait()).unwrap();
+            assert_has(&note, saved);
+            earlier.inspect(|text| assert_eq!(&folder.read("model.json"), text));
+            assert_has(&folder.read(saved), r#""converged":false,"status":"running""#);
+
+            let resume = format!("-o model.json --tol 0.25 --resume {saved}");
+            assert_has(
+                &folder.run(&format!("fit data.csv --drop x3 {resume}"), 2)[1],
+                "other data",
+            );
+            assert_has(
+                &folder.run(&format!("fit data.csv --lambda 0.2 {resume}"), 2)[1],
+                "--lambda",
+            );
+            folder.run(&format!("fit data.csv {resume}"), 0);
+            let model = folder.model_file();
+            assert!(model["converged"] == true && model["lambda"] == 0.1);
+        }
+    }
+
+    #[test]
     fn a_second_signal_ends_a_command_that_is_stuck() {
         let folder = Folder::new();
         // Nothing reads this pipe, so writing the model never ends.

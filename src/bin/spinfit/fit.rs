@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use spinfit::files::{ReadOptions, read_table, write_fit};
+use spinfit::files::{ReadOptions, read_fit, read_table, write_fit};
 use spinfit::ising::{self, Criterion, Data, Fit, FitSettings, Method};
+use spinfit::optim::Progress;
 
 use crate::arguments::{Output, Reading, Running};
+use crate::checkpoint::Checkpoint;
 use crate::console::{Console, counted};
 use crate::exit::Exit;
 use crate::interrupt::Interrupt;
@@ -22,6 +24,9 @@ pub struct Arguments {
     /// Write the best model so far once the command has run this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     max_time: Option<Duration>,
+    /// Carry on from this model file, which must be a fit of the same data
+    #[arg(long, value_name = "MODEL")]
+    resume: Option<PathBuf>,
     #[command(flatten)]
     problem: Problem,
     #[command(flatten)]
@@ -36,8 +41,9 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn run(arguments: Arguments, console: &Console) -> anyhow::Result<Exit> {
-    let Arguments { data, output, max_time, problem, reading, running } = arguments;
-    let settings = problem.settings(&running)?;
+    let Arguments { data, output, max_time, resume, problem, reading, running } = arguments;
+    let mut settings = problem.settings(&running)?;
+    let saved = resume.as_ref().map(read_fit).transpose()?;
     let options = ReadOptions::from(reading);
     output.check(&Vec::from_iter([&data].into_iter().chain(&options.names)))?;
 
@@ -48,12 +54,22 @@ pub fn run(arguments: Arguments, console: &Console) -> anyhow::Result<Exit> {
     let interrupt = Interrupt::catch()?;
     console.note(&table.summary);
 
-    let settings = FitSettings {
-        max_time: max_time.map(|limit| limit.saturating_sub(console.elapsed())),
-        ..settings
+    if let Some(saved) = &saved {
+        settings = problem.resumed(settings, saved.resume(&table.data)?)?;
+    }
+    settings.max_time = max_time.map(|limit| limit.saturating_sub(console.elapsed()));
+    // A fit that goes on at the lambda that was chosen keeps the record of that choice.
+    let path = saved.and_then(|saved| saved.path);
+    let label = |mut fit: Fit| {
+        fit.path = fit.path.or_else(|| path.clone());
+        fit
     };
-    let fit = fit_in_view(&table.data, &settings, &interrupt, console)?;
+
+    let mut checkpoint = Checkpoint::new(output.path(), resume.as_deref());
+    let save = |fit: &Fit| checkpoint.save(&label(fit.clone()), console);
+    let fit = label(fit_saving_in_view(&table.data, &settings, save, &interrupt, console)?);
     output.write(|path| write_fit(path, &fit))?;
+    checkpoint.discard();
 
     console.summarise(summary(&fit, console.elapsed()), &output)?;
     Ok(verdict(&fit, console))
@@ -66,10 +82,24 @@ pub fn fit_in_view(
     interrupt: &Interrupt,
     console: &Console,
 ) -> spinfit::Result<Fit> {
+    fit_saving_in_view(data, settings, |_| {}, interrupt, console)
+}
+
+fn fit_saving_in_view(
+    data: &Data,
+    settings: &FitSettings,
+    mut save: impl FnMut(&Fit) + Send,
+    interrupt: &Interrupt,
+    console: &Console,
+) -> spinfit::Result<Fit> {
     let mut activity = console.activity("fitting");
-    ising::fit_with(data, settings, |progress| {
+    let show = |progress: &Progress| {
         activity.show(progress);
         interrupt.flow()
+    };
+    ising::fit_saving(data, settings, show, |fit| {
+        save(fit);
+        Ok(())
     })
 }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod bench;
 mod bootstrap;
+mod checkpoint;
 mod console;
 mod demo;
 mod devices;

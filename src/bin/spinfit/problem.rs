@@ -38,9 +38,9 @@ pub struct Problem {
     /// The loss
     #[arg(long, value_enum, default_value_t = MethodName::Likelihood)]
     method: MethodName,
-    /// The largest residual of a converged fit. Halving it takes about four times the work
-    #[arg(long, value_name = "T", default_value_t = FitSettings::default().tolerance)]
-    tol: f64,
+    /// The largest residual of a converged fit. Halving it takes about four times the work [default: 0.25]
+    #[arg(long, value_name = "T")]
+    tol: Option<f64>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -89,11 +89,36 @@ impl Problem {
                 MethodName::Likelihood => Method::Likelihood,
                 MethodName::Pseudolikelihood => Method::Pseudolikelihood,
             },
-            tolerance: self.tol,
+            tolerance: self.tol.unwrap_or(base.tolerance),
             seed: running.seed,
             backend: running.backend()?,
             threads: running.threads,
             ..base
+        })
+    }
+
+    /// The `saved` problem, run as the flags in `given` say. They may repeat that problem, but not change it.
+    pub fn resumed(&self, given: FitSettings, saved: FitSettings) -> spinfit::Result<FitSettings> {
+        let changes = [
+            ("--lambda", self.lambda.is_some_and(|lambda| lambda != saved.lambda)),
+            ("--standardize", self.standardize && !saved.standardize),
+            ("--refit", self.refit && !saved.refit),
+            ("--gamma", self.gamma.is_some_and(|gamma| gamma != saved.gamma)),
+            ("--ridge", given.ridge != 0.0 && given.ridge != saved.ridge),
+            ("--method", given.method != Method::Likelihood && given.method != saved.method),
+        ];
+        if let Some((flag, _)) = changes.iter().find(|(_, is_changed)| *is_changed) {
+            return Err(Error::Input(format!(
+                "{flag} differs from the fit being resumed; drop it, or drop --resume"
+            )));
+        }
+        let FitSettings { seed, backend, threads, .. } = given;
+        Ok(FitSettings {
+            tolerance: self.tol.unwrap_or(saved.tolerance),
+            seed,
+            backend,
+            threads,
+            ..saved
         })
     }
 }

@@ -34,6 +34,31 @@ pub fn is_faster(objective: &Objective) -> bool {
         || (objective.sites() <= LARGEST && f64::from(1 << objective.sites()) <= samples / 4.0)
 }
 
+/// The exact certificate of a model, if it is small enough to enumerate once and no cell is missing.
+pub fn certificate(objective: &Objective, model: &Centred) -> Option<Certificate> {
+    (objective.sites() <= LARGEST && objective.gaps.is_none()).then(|| {
+        let set = WorkingSet::new(objective, objective.listed.pairs.clone(), f64::INFINITY);
+        residuals(&mut Enumeration::new(objective.sites()), &set, model).0
+    })
+}
+
+/// The certificate over `set`, and the largest residual as a plain mean.
+fn residuals(
+    enumeration: &mut Enumeration,
+    set: &WorkingSet,
+    model: &Centred,
+) -> (Certificate, f64) {
+    let parameters = model.parameters_in(&set.features);
+    let mut means = vec![0.0; parameters.len()];
+    enumeration.feature_means(&set.features, &parameters, &mut means);
+    let (mut certificate, mut worst) = (Certificate::default(), 0.0_f64);
+    for ((term, &parameter), mean) in set.terms.iter().zip(&parameters).zip(means) {
+        certificate.include(term, parameter, mean, 0.0);
+        worst = worst.max(term.residual(parameter, mean).abs() * term.unit);
+    }
+    (certificate, worst)
+}
+
 pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
     let set = WorkingSet::new(objective, objective.listed.pairs.clone(), f64::INFINITY);
     let answer = objective.start();
@@ -124,14 +149,7 @@ impl Problem for Exact {
     }
 
     fn certify(&mut self, _: &Round, _: &mut Watch) -> Haltable<Verdict> {
-        let parameters = self.answer.parameters_in(&self.set.features);
-        let mut means = vec![0.0; parameters.len()];
-        self.enumeration.feature_means(&self.set.features, &parameters, &mut means);
-        let (mut certificate, mut worst) = (Certificate::default(), 0.0_f64);
-        for ((term, &parameter), mean) in self.set.terms.iter().zip(&parameters).zip(means) {
-            certificate.include(term, parameter, mean, 0.0);
-            worst = worst.max(term.residual(parameter, mean).abs() * term.unit);
-        }
+        let (certificate, worst) = residuals(&mut self.enumeration, &self.set, &self.answer);
         self.certificate = Some(certificate);
         let shortfall = Shortfall { distance: worst / ROUNDING, ..Shortfall::default() };
         let is_met = self.goal.is_some_and(|tolerance| certificate.meets(tolerance));

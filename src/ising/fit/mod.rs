@@ -45,6 +45,8 @@ pub struct Fit {
     pub path: Option<LambdaPath>,
     /// The number of rows in the data.
     pub rows: usize,
+    /// A CRC-32 of the data's cells, by which [`Self::resume`] knows them.
+    pub data_checksum: Option<u32>,
     /// What computed the gradients: a processor's name, or `enumeration`.
     pub engine: String,
     /// The steps, samples and time that the fit took.
@@ -83,19 +85,39 @@ impl Fit {
         WarmStart { model: self.model.clone(), samples: self.round_samples }
     }
 
+    /// The settings that carry on with this fit. It is an error if it was of other data.
+    pub fn resume(&self, data: &Data) -> Result<FitSettings> {
+        require!(
+            self.data_checksum.is_some(),
+            "the model does not record its data, so it cannot be resumed"
+        );
+        require!(
+            (self.rows, self.model.variables(), self.data_checksum)
+                == (data.rows(), data.variables(), Some(data.checksum())),
+            "the model was fitted to other data, of {} rows and {} variables; give the same table and the same flags for reading it",
+            self.rows,
+            self.model.variables()
+        );
+        // Until the chosen model has had a round of its own, the choice may have been cut short.
+        let selection =
+            self.path.as_ref().filter(|_| self.trace.is_empty()).map(|path| path.criterion);
+        let start = selection.is_none().then(|| self.warm_start());
+        Ok(FitSettings { selection, start, ..self.settings.clone() })
+    }
+
     /// Why the fit did not converge and what may help, or `None` if it did.
     pub fn advice(&self) -> Option<String> {
         let cause = match (self.status, self.obstacle) {
             (Status::Converged, _) => return None,
             (Status::Running, _) => "the fit had not ended; continue it with --resume".into(),
             (Status::Unknown, _) => "the file does not say how the fit ended".into(),
-            (Status::Cancelled, _) => "the fit was interrupted".into(),
+            (Status::Cancelled, _) => "the fit was interrupted; carry on with --resume".into(),
             (Status::IterationLimit, _) => "the steps ran out; raise max_iterations".into(),
             (Status::Diverged, _) if self.settings.schedule.is_some() => {
                 "the steps diverged; give the schedule a smaller step".into()
             }
             (Status::OutOfTime, None) => {
-                "time ran out; allow more with --max-time, or ask for less with a larger --tol"
+                "time ran out; carry on with --resume, allow more with --max-time, or ask for less with a larger --tol"
                     .into()
             }
             (_, Some(Obstacle::SlowMixing { sweeps })) => format!(
@@ -137,6 +159,7 @@ impl Outcome {
             settings: objective.settings.clone(),
             path: None,
             rows: objective.data.rows(),
+            data_checksum: Some(objective.data.checksum()),
             engine,
             work: *work,
             round_samples,

@@ -16,7 +16,7 @@ const EXPLORED_ERRORS: f64 = 2.0;
 /// The same after a settling round. It is less, since no later round makes up for what is dropped.
 const SETTLED_ERRORS: f64 = 0.3;
 /// An edge in doubt is kept for now if dropping it could leave a residual above this share of the tolerance.
-const PRUNED_SHARE: f64 = 0.7;
+const PRUNED_SHARE: f64 = 0.55;
 
 pub struct WorkingSet {
     pub features: Features,

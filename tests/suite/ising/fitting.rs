@@ -38,12 +38,10 @@ fn a_sampled_fit_is_within_its_certificate_and_near_the_optimum() {
         let settings = FitSettings { backend, ..FitSettings::new(0.05) };
         let fit = fit(&data, &settings).unwrap();
         let certificate = fit.certificate.unwrap();
-        assert!(fit.converged() && certificate.samples > 0);
+        assert!(fit.converged() && fit.engine != "enumeration");
         let residual = exact_residual(&fit.model, &data, &settings);
-        assert!(
-            (certificate.lower_bound..certificate.upper_bound).contains(&residual),
-            "{residual} {certificate:?}"
-        );
+        approx::assert_abs_diff_eq!(residual, certificate.residual, epsilon = 1e-6);
+        assert!(residual <= settings.tolerance);
 
         let excess = objective(&fit.model, &data, 0.05) - objective(&optimum.model, &data, 0.05);
         let statistical_error = (17 + edges) as f64 / (2.0 * 1501.0);

@@ -112,7 +112,8 @@ fn modes_that_no_flip_joins_are_weighed() {
 fn a_fit_whose_modes_cannot_be_joined_stops_and_says_why() {
     // Two kinds of row, far apart and not mirror images.
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
-    let chance = |row: usize, k: usize| if row % 3 == 0 { 0.99 } else { [0.02, 0.5][k % 2] };
+    let chance =
+        |row: usize, k: usize| if row.is_multiple_of(3) { 0.99 } else { [0.02, 0.5][k % 2] };
     let data = Data::from_fn(600, 160, |row, k| rng.random_bool(chance(row, k))).unwrap();
     let fit = fit(&data, &FitSettings::new(0.03)).unwrap();
     assert!(!fit.converged() && fit.obstacle.is_some(), "{:?} {:?}", fit.status, fit.work);

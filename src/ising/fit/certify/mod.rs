@@ -1,4 +1,4 @@
-//! Tests a sampled fit on fresh chains at fixed parameters.
+//! Tests a sampled fit by enumeration if it is small, and otherwise on fresh chains at fixed parameters.
 //!
 //! 1. [`equilibrium`]: the fit's chains, with scouts from extreme starts, run until they forget where
 //!    they began. Scouts that stay in a mode of their own have it weighed.
@@ -11,11 +11,11 @@ mod residuals;
 #[cfg(test)]
 mod tests;
 
-use super::Obstacle;
 use super::certificate::{Certificate, Confidence};
 use super::completion::Completions;
 use super::objective::Objective;
 use super::survey::Survey;
+use super::{Obstacle, exact};
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::IsingKernels;
 use crate::ising::Rng;
@@ -42,6 +42,32 @@ impl<'a, K: IsingKernels> Certifier<'a, K> {
 
     /// The verdict on `model`, the answer of `round`, whose chains ended at `spins`.
     pub fn certify(
+        &mut self,
+        model: &Centred,
+        spins: &BitMatrix,
+        round: &Round,
+        rng: &mut Rng,
+        watch: &mut Watch,
+    ) -> Haltable<Verdict> {
+        let Some(certificate) = exact::certificate(self.objective, model) else {
+            return self.certify_by_sampling(model, spins, round, rng, watch);
+        };
+        self.certificate = Some(certificate);
+        let tolerance = self.objective.settings.tolerance;
+        let distance = certificate.residual / tolerance;
+        let shortfall = Shortfall {
+            distance,
+            samples: round.samples() * (2.0 * distance * distance).min(16.0),
+            iterations: 0,
+        };
+        Ok(if certificate.meets(tolerance) {
+            Verdict::Converged
+        } else {
+            Verdict::Short(shortfall)
+        })
+    }
+
+    fn certify_by_sampling(
         &mut self,
         model: &Centred,
         spins: &BitMatrix,

@@ -21,8 +21,13 @@ fn certify(
     let round = Round { iterations: 1 << 20, batch: 2048, prox_step: 1.0, settling: true };
     let spins = BitMatrix::zeros(2048, model.sites());
     let mut watch = Watch::new(None, |_| ControlFlow::Continue(()));
-    let verdict =
-        certifier.certify(model, &spins, &round, &mut Rng::seed_from_u64(seed), &mut watch);
+    let verdict = certifier.certify_by_sampling(
+        model,
+        &spins,
+        &round,
+        &mut Rng::seed_from_u64(seed),
+        &mut watch,
+    );
     (verdict.unwrap(), certifier.certificate, certifier.obstacle)
 }
 
