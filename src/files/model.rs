@@ -157,6 +157,7 @@ impl FitKeys {
             work: Progress::default(),
             data_checksum: self.data_checksum,
             round_samples: self.round_samples,
+            step: None,
             trace: self.trace,
         }
     }

@@ -112,10 +112,11 @@ pub struct Bootstrap<'a> {
     settings: &'a BootstrapSettings,
     problem: FitSettings,
     start: Estimate,
+    step: f64,
 }
 
 impl<'a> Bootstrap<'a> {
-    /// `fit` is of `data`. A refit has lost its penalised model, so this fits that again, roughly.
+    /// `fit` is of `data`. Its penalised model is fitted again, roughly, for the resamples to start from.
     pub fn new(data: &'a Data, fit: &'a Fit, settings: &'a BootstrapSettings) -> Result<Self> {
         settings.check(data)?;
         require!(
@@ -129,14 +130,14 @@ impl<'a> Bootstrap<'a> {
             ..fit.settings.clone()
         };
         problem.check(data.variables())?;
-        let mut start = Estimate::at(problem.lambda, fit.model.clone());
-        if problem.refit {
-            start.penalised = with_threads(settings.threads, || {
-                let watch = &mut Watch::new(None, |_| ControlFlow::Continue(()));
-                Ok(Estimator::new(data, &problem).propose(problem.lambda, None, watch)?.model)
-            })?;
-        }
-        Ok(Self { data, model: &fit.model, settings, problem, start })
+        let mut estimator = Estimator::new(data, &problem);
+        let penalised = with_threads(settings.threads, || {
+            let watch = &mut Watch::new(None, |_| ControlFlow::Continue(()));
+            Ok(estimator.propose(problem.lambda, Some(&fit.model), watch)?.model)
+        })?;
+        let start = Estimate { penalised, ..Estimate::at(problem.lambda, fit.model.clone()) };
+        let step = estimator.step;
+        Ok(Self { data, model: &fit.model, settings, problem, start, step })
     }
 
     /// Fits resample `index`, which depends on the seed and the index alone. If `callback` breaks,
@@ -241,12 +242,13 @@ impl<'a> Bootstrap<'a> {
         let runs = firsts.flat_map(|first| first..first + self.settings.block_rows);
         let data = self.data.select_rows(&Vec::from_iter(runs.take(rows).map(|row| row % rows)));
 
-        let mut estimator = Estimator { rng, ..Estimator::new(&data, &self.problem) };
+        let mut estimator =
+            Estimator { rng, step: self.step, ..Estimator::new(&data, &self.problem) };
         let estimate = estimator.estimate(self.problem.lambda, Some(&self.start), &mut watch)?;
-        let edges = match estimate.status {
-            Status::Cancelled => return Err(Error::Cancelled),
-            Status::Converged => Some(estimate.answer.model.edges().to_vec()),
-            _ => None,
+        let edges = match estimate.failure {
+            Some(Status::Cancelled) => return Err(Error::Cancelled),
+            Some(_) => None,
+            None => Some(estimate.answer.model.edges().to_vec()),
         };
         Ok(Resample { index, edges })
     }

@@ -88,6 +88,8 @@ pub(crate) struct Watch<'a> {
     started: Instant,
     max_time: Option<Duration>,
     callback: Box<Callback<'a>>,
+    /// A run may be a series of fits, and one request stops them all.
+    is_cancelled: bool,
 }
 
 impl<'a> Watch<'a> {
@@ -101,6 +103,7 @@ impl<'a> Watch<'a> {
             started: Instant::now(),
             max_time,
             callback: Box::new(callback),
+            is_cancelled: false,
         }
     }
 
@@ -108,7 +111,8 @@ impl<'a> Watch<'a> {
     pub fn tick(&mut self, samples: usize) -> Haltable<()> {
         self.progress.samples += samples as u64;
         self.progress.elapsed = self.started.elapsed();
-        if (self.callback)(&self.progress).is_break() {
+        self.is_cancelled = self.is_cancelled || (self.callback)(&self.progress).is_break();
+        if self.is_cancelled {
             Err(Halt::Stopped(Status::Cancelled))
         } else if self.max_time.is_some_and(|limit| self.progress.elapsed >= limit) {
             Err(Halt::Stopped(Status::OutOfTime))

@@ -77,6 +77,32 @@ fn a_fit_describes_its_data_and_its_result() {
 }
 
 #[test]
+fn a_fit_needs_no_flags_and_records_what_it_solved() {
+    let folder = Folder::new();
+    for (flags, criterion) in [
+        ("", serde_json::json!({"name": "ebic"})),
+        (
+            " --select cv --folds 2 --blocks",
+            serde_json::json!({"name": "cross_validation", "folds": 2, "blocks": true}),
+        ),
+        (" --lambda 0.1 --standardize --refit", Value::Null),
+    ] {
+        assert_has(&folder.run(&format!("fit data.csv -o model.json{flags}"), 0)[0], "refitted");
+        let file = folder.model_file();
+        assert!(file["refit"] == true && file["standardized"] == true && file["gamma"] == 0.5);
+        assert_eq!(file["path"]["criterion"], criterion);
+    }
+}
+
+#[test]
+fn a_bootstrap_lists_edges_and_strengths() {
+    let folder = Folder::new();
+    assert_has(&folder.run("bootstrap data.csv -n 4 -o edges.csv", 0)[0], "4 resamples");
+    let table = folder.read("edges.csv");
+    assert!(table.matches("\"edge\"").count() >= 78 && table.matches("\"strength\"").count() == 40);
+}
+
+#[test]
 fn flags_reach_the_reader_and_the_fit() {
     let folder = Folder::new();
     folder.write("coded.csv", "a,b,c\n-3,4,7\n4,4,8\n-3,-3,7\n4,-3,9\n");
@@ -92,7 +118,7 @@ fn flags_reach_the_reader_and_the_fit() {
 #[test]
 fn one_seed_gives_one_file_on_any_number_of_threads() {
     let folder = Folder::new();
-    for line in ["fit data.csv --lambda 0.1", "sample pair.json -n 5000"] {
+    for line in ["fit data.csv --lambda 0.1", "fit data.csv", "sample pair.json -n 5000"] {
         let file = |flags| folder.run(&format!("{line} -o - --backend cpu {flags}"), 0)[0].clone();
         let first = file("--seed 5 --threads 1");
         assert!(first == file("--seed 5 --threads 2") && first == file("--seed 5 --threads 3"));

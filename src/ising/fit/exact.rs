@@ -70,7 +70,7 @@ pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
         iterate,
         answer,
         certificate: None,
-        goal: match objective.is_rough {
+        goal: match objective.rough_step.is_some() {
             true => Some(ROUGH_SHARE * objective.settings.tolerance),
             false => objective.settings.schedule.map(|_| objective.settings.tolerance),
         },
@@ -95,6 +95,7 @@ pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
         obstacle: None,
         certificate: problem.certificate,
         round_samples: 0,
+        step: None,
         trace: Vec::new(),
         engine: "enumeration".into(),
     })

@@ -53,6 +53,8 @@ pub struct Fit {
     pub work: Progress,
     /// The samples in the round that gave `model`, or 0 if the fit has no such rounds.
     pub round_samples: u64,
+    /// The step size that the fit ended with, if it tuned one under sampled gradients.
+    pub(crate) step: Option<f64>,
     /// The rounds that were finished, if the fit used Markov chains.
     pub trace: Vec<RoundRecord>,
 }
@@ -144,13 +146,15 @@ pub(super) struct Outcome {
     pub obstacle: Option<Obstacle>,
     pub certificate: Option<Certificate>,
     pub round_samples: u64,
+    pub step: Option<f64>,
     pub trace: Vec<RoundRecord>,
     pub engine: String,
 }
 
 impl Outcome {
     fn into_fit(self, objective: &Objective, work: &Progress) -> Result<Fit> {
-        let Self { answer, status, obstacle, certificate, round_samples, trace, engine } = self;
+        let Self { answer, status, obstacle, certificate, round_samples, step, trace, engine } =
+            self;
         Ok(Fit {
             model: objective.model(&answer)?,
             status,
@@ -163,6 +167,7 @@ impl Outcome {
             engine,
             work: *work,
             round_samples,
+            step,
             trace,
         })
     }

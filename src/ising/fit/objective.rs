@@ -77,8 +77,9 @@ pub struct Objective<'a> {
     listed_targets: Vec<f64>,
     /// Whether any other pair may have an edge, so that all must be scanned.
     pub needs_scan: bool,
-    /// Whether the fit is only a step on the way, and needs no certificate.
-    pub is_rough: bool,
+    /// Set if the fit is rough: one of a series, with no certificate. Nothing would then show that
+    /// timid steps had left it at its start, so it begins with this step size.
+    pub rough_step: Option<f64>,
 }
 
 impl<'a> Objective<'a> {
@@ -141,7 +142,7 @@ impl<'a> Objective<'a> {
             listed,
             listed_targets,
             needs_scan,
-            is_rough: false,
+            rough_step: None,
         };
         if !settings.refit {
             objective.check_bounded()?;
@@ -149,13 +150,14 @@ impl<'a> Objective<'a> {
         Ok(objective)
     }
 
-    pub fn rough(self) -> Self {
-        Self { is_rough: true, ..self }
+    pub fn rough(self, step: f64) -> Self {
+        Self { rough_step: Some(step), ..self }
     }
 
     /// Whether a round of this many samples is as much as the fit deserves, however far it drifted.
     pub fn is_enough(&self, samples: f64) -> bool {
-        self.is_rough && samples >= ROUGH_SAMPLES.max(ROUGH_SAMPLES_PER_ROW * self.rows())
+        self.rough_step.is_some()
+            && samples >= ROUGH_SAMPLES.max(ROUGH_SAMPLES_PER_ROW * self.rows())
     }
 
     /// An unpenalised pair that never shows one of its four states would have an infinite coupling.
@@ -269,15 +271,11 @@ impl<'a> Objective<'a> {
         self.smoothed(term, self.means[i] * self.means[j])
     }
 
-    /// In a refit, adds one pseudo-observation, in which the feature's mean is `uniform`. The unit
-    /// shrinks so that a model within the default tolerance is within it of the raw moment too.
+    /// In a refit, adds one pseudo-observation, in which the feature's mean is `uniform`. That moves
+    /// a target by at most an eighth of its unit.
     fn smoothed(&self, term: Term, uniform: f64) -> Term {
-        if !self.settings.refit {
-            return term;
-        }
-        let shift = (uniform - term.target) / (self.rows() + 1.0);
-        let unit = term.unit - shift.abs() / DEFAULT_TOLERANCE;
-        Term { target: term.target + shift, unit, ..term }
+        let weight = if self.settings.refit { (self.rows() + 1.0).recip() } else { 0.0 };
+        Term { target: term.target + weight * (uniform - term.target), ..term }
     }
 
     fn unit(&self, penalty: f64, variance: f64) -> f64 {

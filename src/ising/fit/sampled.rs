@@ -57,6 +57,9 @@ pub fn fit<K: IsingKernels>(
     let first_samples = objective.settings.start.as_ref().map_or(0.0, |start| start.samples as f64);
     let mut plan = Adaptive::sampled(fewest, MOST_CHAINS.max(4 * fewest), LONGEST_MOVE)
         .starting_at(first_samples);
+    if let Some(step) = objective.rough_step {
+        *plan.step_size() = step;
+    }
     let status = drive(&mut problem, &mut plan, watch)?;
 
     let Sampled { certifier, answer, spins, rng, .. } = &mut problem;
@@ -65,7 +68,7 @@ pub fn fit<K: IsingKernels>(
     {
         return Err(error);
     }
-    Ok(problem.outcome(status))
+    Ok(Outcome { step: Some(*plan.step_size()), ..problem.outcome(status) })
 }
 
 /// What stays on the back end through a round.
@@ -182,6 +185,7 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
             obstacle: self.certifier.obstacle,
             certificate: self.certifier.certificate,
             round_samples: self.last_round.map_or(started_with, |round| round.samples() as u64),
+            step: None,
             trace: self.trace.clone(),
             engine: self.kernels.name(),
         }
@@ -368,7 +372,7 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
     }
 
     fn certify(&mut self, round: &Round, watch: &mut Watch) -> Haltable<Verdict> {
-        if self.objective.is_rough {
+        if self.objective.rough_step.is_some() {
             return Ok(Verdict::Converged);
         }
         self.certifier.certify(&self.answer, &self.spins, round, &mut self.rng, watch)

@@ -105,6 +105,7 @@ pub fn fit<K: IsingKernels>(
         obstacle,
         certificate,
         round_samples: 0,
+        step: None,
         trace: problem.trace,
         engine: kernels.name(),
     })

@@ -44,7 +44,7 @@ pub enum Method {
 pub struct FitSettings {
     /// The strength of the L1 penalty. A pair whose covariance the rest of the model explains to within this has no edge.
     pub lambda: f64,
-    /// If given, this chooses `lambda`, which must be left at 0.
+    /// If given, this chooses `lambda`, which must be left at 0. The path begins with no edges, whatever [`Self::start`] is.
     pub selection: Option<Criterion>,
     /// Prunes the penalised fit's edges by the extended BIC, and fits the rest again without the L1
     /// penalty. The refit matches moments smoothed by one uniform pseudo-observation, so it is finite.

@@ -64,6 +64,7 @@ pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
         obstacle: None,
         certificate: problem.certificate,
         round_samples: 0,
+        step: None,
         trace: Vec::new(),
         engine: Cpu::new().name(),
     })

@@ -2,17 +2,17 @@
 
 use rand::{RngExt, SeedableRng};
 
-use super::LambdaPath;
 use super::completion::Completion;
 use super::prune::prune;
+use super::{Criterion, LambdaPath};
 use crate::Result;
 use crate::ising::fit::objective::Objective;
 use crate::ising::fit::{Save, solve};
 use crate::ising::{Data, Fit, FitSettings, Model, Rng, WarmStart};
 use crate::optim::watch::{Status, Watch};
 
-/// Rough fits are held to this many times the tolerance.
-const ROUGHNESS: f64 = 2.0;
+/// Independent variables allow far longer steps than this, and strong couplings soon shorten it.
+const FIRST_STEP: f64 = 0.05;
 
 /// Rough models at one lambda.
 #[derive(Clone)]
@@ -21,15 +21,20 @@ pub struct Estimate {
     pub penalised: Model,
     /// The pruned refit, or the penalised model again if the estimator does not refit.
     pub answer: WarmStart,
-    /// How the first fit that fell short ended. `Converged` vouches for nothing here.
-    pub status: Status,
+    /// Why it is unfinished, if it is.
+    pub failure: Option<Status>,
 }
 
 impl Estimate {
     pub fn at(lambda: f64, model: Model) -> Self {
         let answer = WarmStart { model: model.clone(), samples: 0 };
-        Self { lambda, penalised: model, answer, status: Status::Converged }
+        Self { lambda, penalised: model, answer, failure: None }
     }
+}
+
+/// A rough fit that has stalled is as good as it will get, and is used.
+fn failure(fit: &Fit) -> Option<Status> {
+    Some(fit.status).filter(|status| !matches!(status, Status::Converged | Status::Stalled))
 }
 
 pub struct Estimator<'a> {
@@ -38,12 +43,14 @@ pub struct Estimator<'a> {
     /// Whether estimates are pruned and refitted.
     pub refits: bool,
     pub rng: Rng,
+    /// The step size that the last rough fit ended with.
+    pub step: f64,
 }
 
 impl<'a> Estimator<'a> {
     pub fn new(data: &'a Data, settings: &'a FitSettings) -> Self {
-        let refits = settings.refit || settings.selection == Some(super::Criterion::Ebic);
-        Self { data, settings, refits, rng: Rng::seed_from_u64(settings.seed) }
+        let refits = settings.refit || settings.selection == Some(Criterion::Ebic);
+        Self { data, settings, refits, rng: Rng::seed_from_u64(settings.seed), step: FIRST_STEP }
     }
 
     /// The rough penalised fit at `lambda`.
@@ -65,12 +72,12 @@ impl<'a> Estimator<'a> {
         let mut fit = self.propose(lambda, near.map(|near| &near.penalised), watch)?;
         let penalised = fit.model.clone();
 
-        if self.refits && fit.converged() {
+        if self.refits && failure(&fit).is_none() {
             let near = near.map(|near| &near.answer.model).filter(|near| !near.edges().is_empty());
             let start = WarmStart { model: near.unwrap_or(&penalised).clone(), samples: 0 };
             fit = self.rough(self.refit(&penalised, start), watch)?;
         }
-        if self.refits && fit.converged() {
+        if self.refits && failure(&fit).is_none() {
             let rows = Completion::under(self.data, &fit.model, &mut self.rng)?;
             let cost = self.settings.edge_cost(self.data);
             let model = prune(&fit.model, &rows, cost, &self.settings.unpenalised_pairs())?;
@@ -79,7 +86,7 @@ impl<'a> Estimator<'a> {
                 fit = self.rough(self.refit(&model, start), watch)?;
             }
         }
-        Ok(Estimate { lambda, penalised, answer: fit.warm_start(), status: fit.status })
+        Ok(Estimate { lambda, penalised, answer: fit.warm_start(), failure: failure(&fit) })
     }
 
     /// The certified fit at `lambda`.
@@ -128,9 +135,10 @@ impl<'a> Estimator<'a> {
     }
 
     fn rough(&mut self, problem: FitSettings, watch: &mut Watch) -> Result<Fit> {
-        let tolerance = (ROUGHNESS * problem.tolerance).min(1.0);
-        let problem = FitSettings { tolerance, seed: self.rng.random(), ..problem };
-        let fit = solve(&Objective::new(self.data, &problem)?.rough(), &mut |_| Ok(()), watch)?;
+        let problem = FitSettings { seed: self.rng.random(), ..problem };
+        let fit =
+            solve(&Objective::new(self.data, &problem)?.rough(self.step), &mut |_| Ok(()), watch)?;
+        self.step = fit.step.unwrap_or(self.step);
         log::debug!(
             "{} edges at lambda {:.4}: {:?} on {} samples at {:.3?}",
             fit.model.edges().len(),

@@ -18,8 +18,12 @@ use crate::optim::watch::{Haltable, Watch};
 
 /// The places on the line where the slope is measured, each way.
 const NODES: usize = 32;
-const SWEEPS_PER_NODE: usize = 2;
-const WARM_UP_SWEEPS: usize = 16;
+/// Sweeps at each node. They rise while the lag is more than this many standard errors.
+const FEWEST_SWEEPS: usize = 2;
+const MOST_SWEEPS: usize = 32;
+const LAG_ERRORS: f64 = 4.0;
+/// The first node gets the sweeps of this many.
+const WARM_UP_NODES: usize = 8;
 /// The criterion's error grows with the rows, so the chains do too.
 const ROWS_PER_CHAIN: usize = 4;
 const MOST_CHAINS: usize = 1 << 15;
@@ -38,6 +42,15 @@ pub fn independent(data: &Data) -> Result<Model> {
         ((plus + 0.5) / (minus + 0.5)).ln() / 2.0
     };
     Model::new((0..data.variables()).map(field).collect(), [(0, 0, 0.0); 0])
+}
+
+/// An estimate of the change in the mean log-likelihood.
+struct Change {
+    mean: f64,
+    /// Its standard error over the chains.
+    noise: f64,
+    /// How far each way alone is from it.
+    lag: f64,
 }
 
 pub struct Likelihood<'a> {
@@ -60,9 +73,29 @@ impl<'a> Likelihood<'a> {
         Ok(Self { mean, model: Centred::of(model), fitted, scored })
     }
 
-    /// Returns the error of the change in the mean: its noise, and the gap between the two ways.
+    /// Returns the error of the change in the mean.
     pub fn move_to(&mut self, model: &Model, rng: &mut Rng, watch: &mut Watch) -> Haltable<f64> {
-        let (cpu, end) = (Cpu::new(), Centred::of(model));
+        let (end, spins) = (Centred::of(model), self.starts(model, rng)?);
+        let mut sweeps = FEWEST_SWEEPS;
+        loop {
+            let Change { mean, noise, lag } = self.integrate(&end, &spins, sweeps, rng, watch)?;
+            if lag <= LAG_ERRORS * noise || sweeps >= MOST_SWEEPS {
+                (self.mean, self.model) = (self.mean + mean, end);
+                return Ok(noise.hypot(lag));
+            }
+            sweeps *= 4;
+        }
+    }
+
+    /// Out to `end` and back, with `sweeps` sweeps at each node.
+    fn integrate(
+        &mut self,
+        end: &Centred,
+        spins: &BitMatrix,
+        sweeps: usize,
+        rng: &mut Rng,
+        watch: &mut Watch,
+    ) -> Haltable<Change> {
         let mut pairs = [&self.model.features.pairs[..], &end.features.pairs].concat();
         pairs.sort();
         pairs.dedup();
@@ -71,18 +104,18 @@ impl<'a> Likelihood<'a> {
         let direction: Vec<f64> =
             end.parameters_in(&features).iter().zip(&from).map(|(to, from)| to - from).collect();
 
-        let spins = self.starts(model, rng)?;
-        let clusters = slow_clusters(&end, &spins)?;
-        let mut sampler = Sampler::new(&cpu, &features, &clusters, &spins, rng)?;
+        let cpu = Cpu::new();
+        let mut sampler = Sampler::new(&cpu, &features, &slow_clusters(end, spins)?, spins, rng)?;
         // For each way, each chain's estimate of the change.
         let mut changes = [0, 1].map(|_| vec![0.0; spins.rows()]);
         for step in 0..2 * NODES {
             let place = (step.min(2 * NODES - 1 - step) as f64 + 0.5) / NODES as f64;
             let parameters: Vec<f64> =
                 from.iter().zip(&direction).map(|(from, change)| from + place * change).collect();
+            let sweeps = if step == 0 { WARM_UP_NODES * sweeps } else { sweeps };
             sampler.chains.set_parameters(&parameters)?;
-            sampler.run(if step == 0 { WARM_UP_SWEEPS } else { SWEEPS_PER_NODE }, watch)?;
-            self.scored.sweep(&Centred::sparse(&features, &parameters), SWEEPS_PER_NODE, rng)?;
+            sampler.run(sweeps, watch)?;
+            self.scored.sweep(&Centred::sparse(&features, &parameters), sweeps, rng)?;
 
             let means = cpu.feature_means(&features, &self.scored.bits);
             let seen: f64 = means.iter().zip(&direction).map(|(mean, change)| mean * change).sum();
@@ -94,11 +127,10 @@ impl<'a> Likelihood<'a> {
 
         let chains = spins.rows() as f64;
         let [out, back] = changes.each_ref().map(|way| way.iter().sum::<f64>() / chains);
-        let change = (out + back) / 2.0;
+        let mean = (out + back) / 2.0;
         let both_ways = changes[0].iter().zip(&changes[1]).map(|(out, back)| (out + back) / 2.0);
-        let squares: f64 = both_ways.map(|own| (own - change).powi(2)).sum();
-        (self.mean, self.model) = (self.mean + change, end);
-        Ok((squares.sqrt() / chains).hypot((out - back) / 2.0))
+        let squares: f64 = both_ways.map(|own| (own - mean).powi(2)).sum();
+        Ok(Change { mean, noise: squares.sqrt() / chains, lag: (out - back).abs() / 2.0 })
     }
 
     /// Rows of the fitted data, which start each mode with its share of the chains.

@@ -50,7 +50,10 @@ pub fn walk(
 
     for lambda in lambdas {
         let mut estimate = estimator.estimate(lambda, Some(&last), watch)?;
-        if estimate.status != Status::Converged {
+        if let Some(status) = estimate.failure {
+            if status == Status::Diverged {
+                log::warn!("the path ends early, since its fit at lambda {lambda:.4} diverged");
+            }
             break;
         }
         let error = if estimator.refits && is_same_graph(&estimate.answer.model, &last.answer.model)

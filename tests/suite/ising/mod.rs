@@ -1,11 +1,13 @@
 //! Ising fits and samples, against enumeration and closed forms.
 
+mod bootstrap;
 mod fitting;
 mod missing;
 mod modes;
 mod oracle;
 mod penalties;
 mod sampling;
+mod selection;
 mod stopping;
 
 use spinfit::Backend;

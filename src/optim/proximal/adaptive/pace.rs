@@ -27,7 +27,7 @@ const SHORTEST_WINDOW: usize = 24;
 const WINDOWS_PER_ROUND: usize = 32;
 
 pub struct Pace {
-    step: f64,
+    pub step: f64,
     /// Steps since momentum last restarted.
     run: usize,
     most_momentum: f64,

@@ -71,6 +71,11 @@ impl Adaptive {
         self
     }
 
+    /// The step size, which a run on a similar problem can start from.
+    pub fn step_size(&mut self) -> &mut f64 {
+        &mut self.pace.step
+    }
+
     fn begin(&mut self, round: Round) {
         let iterations = round.iterations as f64;
         let ceiling = FIRST_CEILING * (FIRST_ITERATIONS as f64 / iterations).sqrt();
