@@ -44,44 +44,56 @@ pub fn independent(data: &Data) -> Result<Model> {
     Model::new((0..data.variables()).map(field).collect(), [(0, 0, 0.0); 0])
 }
 
-/// An estimate of the change in the mean log-likelihood.
-struct Change {
-    mean: f64,
+/// The mean log-likelihood of `data` under a model with no edges.
+pub fn without_edges(model: &Model, data: &Data) -> f64 {
+    let terms = model.fields().iter().enumerate().map(|(variable, field)| {
+        let [plus, minus] = counts(data, variable);
+        (plus - minus) * field - (plus + minus) * (2.0 * field.cosh()).ln()
+    });
+    terms.sum::<f64>() / data.rows() as f64
+}
+
+/// An estimate of a change in the mean log-likelihood.
+#[derive(Default)]
+pub struct Change {
+    pub mean: f64,
     /// Its standard error over the chains.
     noise: f64,
     /// How far each way alone is from it.
     lag: f64,
 }
 
+impl Change {
+    pub fn error(&self) -> f64 {
+        self.noise.hypot(self.lag)
+    }
+}
+
+/// Of one table, under models of the same or another.
 pub struct Likelihood<'a> {
-    /// Of a scored row, under `model`.
-    pub mean: f64,
-    model: Centred,
     fitted: &'a Data,
     scored: Completion<'a>,
 }
 
 impl<'a> Likelihood<'a> {
-    /// Follows the likelihood of `scored` under models of `fitted`, from `model`, which has no edges.
-    pub fn new(fitted: &'a Data, scored: &'a Data, model: &Model, rng: &mut Rng) -> Result<Self> {
-        let terms = model.fields().iter().enumerate().map(|(variable, field)| {
-            let [plus, minus] = counts(scored, variable);
-            (plus - minus) * field - (plus + minus) * (2.0 * field.cosh()).ln()
-        });
-        let mean = terms.sum::<f64>() / scored.rows() as f64;
-        let scored = Completion::under(scored, model, rng)?;
-        Ok(Self { mean, model: Centred::of(model), fitted, scored })
+    /// `first` is where the path starts.
+    pub fn new(fitted: &'a Data, scored: &'a Data, first: &Model, rng: &mut Rng) -> Result<Self> {
+        Ok(Self { fitted, scored: Completion::under(scored, first, rng)? })
     }
 
-    /// Returns the error of the change in the mean.
-    pub fn move_to(&mut self, model: &Model, rng: &mut Rng, watch: &mut Watch) -> Haltable<f64> {
-        let (end, spins) = (Centred::of(model), self.starts(model, rng)?);
+    pub fn change(
+        &mut self,
+        from: &Model,
+        to: &Model,
+        rng: &mut Rng,
+        watch: &mut Watch,
+    ) -> Haltable<Change> {
+        let (ends, spins) = ([from, to].map(Centred::of), self.starts(from, rng)?);
         let mut sweeps = FEWEST_SWEEPS;
         loop {
-            let Change { mean, noise, lag } = self.integrate(&end, &spins, sweeps, rng, watch)?;
-            if lag <= LAG_ERRORS * noise || sweeps >= MOST_SWEEPS {
-                (self.mean, self.model) = (self.mean + mean, end);
-                return Ok(noise.hypot(lag));
+            let change = self.integrate(&ends, &spins, sweeps, rng, watch)?;
+            if change.lag <= LAG_ERRORS * change.noise || sweeps >= MOST_SWEEPS {
+                return Ok(change);
             }
             sweeps *= 4;
         }
@@ -90,17 +102,17 @@ impl<'a> Likelihood<'a> {
     /// Out to `end` and back, with `sweeps` sweeps at each node.
     fn integrate(
         &mut self,
-        end: &Centred,
+        [start, end]: &[Centred; 2],
         spins: &BitMatrix,
         sweeps: usize,
         rng: &mut Rng,
         watch: &mut Watch,
     ) -> Haltable<Change> {
-        let mut pairs = [&self.model.features.pairs[..], &end.features.pairs].concat();
+        let mut pairs = [&start.features.pairs[..], &end.features.pairs].concat();
         pairs.sort();
         pairs.dedup();
         let features = Features { centres: end.features.centres.clone(), pairs };
-        let from = self.model.parameters_in(&features);
+        let from = start.parameters_in(&features);
         let direction: Vec<f64> =
             end.parameters_in(&features).iter().zip(&from).map(|(to, from)| to - from).collect();
 

@@ -1,10 +1,13 @@
 //! The walk down a grid of lambdas, each warm-started from the last, until the criterion turns.
 
-use super::likelihood::{Likelihood, independent};
+use super::likelihood::{Change, Likelihood, independent, without_edges};
 use super::{Estimate, Estimator, Grid, PathPoint};
 use crate::Result;
 use crate::ising::{Data, Model};
-use crate::optim::watch::{Halt, Status, Watch};
+use crate::optim::watch::{Halt, Haltable, Status, Watch};
+
+/// A fall in the likelihood of this many errors is not noise.
+const FALL_ERRORS: f64 = 3.0;
 
 pub struct Walk {
     pub points: Vec<PathPoint>,
@@ -39,8 +42,9 @@ pub fn walk(
 
     let mut lambdas = grid.lambdas().peekable();
     let mut last = Estimate::at(lambdas.peek().copied().unwrap_or_default(), independent(data)?);
+    let mut log_likelihood = without_edges(&last.answer.model, scored);
     let mut likelihood = Likelihood::new(data, scored, &last.answer.model, &mut estimator.rng)?;
-    let mut walk = Walk { points: vec![point(&last, likelihood.mean, 0.0)], best: last.clone() };
+    let mut walk = Walk { points: vec![point(&last, log_likelihood, 0.0)], best: last.clone() };
     // That is the first lambda's estimate, unless some pairs have edges at any lambda.
     let mut lowest = f64::INFINITY;
     if settings.unpenalised_pairs().is_empty() {
@@ -49,26 +53,18 @@ pub fn walk(
     }
 
     for lambda in lambdas {
-        let mut estimate = estimator.estimate(lambda, Some(&last), watch)?;
-        if let Some(status) = estimate.failure {
-            if status == Status::Diverged {
-                log::warn!("the path ends early, since its fit at lambda {lambda:.4} diverged");
-            }
-            break;
-        }
-        let error = if estimator.refits && is_same_graph(&estimate.answer.model, &last.answer.model)
-        {
-            // Two refits of one graph differ only by noise.
-            estimate.answer = last.answer;
-            0.0
-        } else {
-            match likelihood.move_to(&estimate.answer.model, &mut estimator.rng, watch) {
-                Ok(error) => error,
-                Err(Halt::Stopped(_)) => break,
-                Err(Halt::Failed(error)) => return Err(error),
+        let (estimate, change) = match step(estimator, &mut likelihood, &last, lambda, watch) {
+            Ok(next) => next,
+            Err(Halt::Failed(error)) => return Err(error),
+            Err(Halt::Stopped(status)) => {
+                if status == Status::Diverged {
+                    log::warn!("the path ends early, since its fit at lambda {lambda:.4} diverged");
+                }
+                break;
             }
         };
-        let point = point(&estimate, likelihood.mean, error);
+        log_likelihood += change.mean;
+        let point = point(&estimate, log_likelihood, change.error());
         log::debug!("{point:?} at {:.3?}", watch.progress.elapsed);
         if lowest.is_infinite() {
             walk.points.clear();
@@ -84,6 +80,32 @@ pub fn walk(
         last = estimate;
     }
     Ok(walk)
+}
+
+/// The estimate at `lambda`, and the change in likelihood from `last`.
+fn step(
+    estimator: &mut Estimator,
+    likelihood: &mut Likelihood,
+    last: &Estimate,
+    lambda: f64,
+    watch: &mut Watch,
+) -> Haltable<(Estimate, Change)> {
+    let mut attempt = || {
+        let estimate = estimator.estimate(lambda, Some(last), watch)?;
+        let (from, to) = (&last.answer.model, &estimate.answer.model);
+        if let Some(status) = estimate.failure {
+            Err(Halt::Stopped(status))
+        } else if estimator.refits && is_same_graph(from, to) {
+            // Two refits of one graph differ only by noise.
+            Ok((Estimate { answer: last.answer.clone(), ..estimate }, Change::default()))
+        } else {
+            let change = likelihood.change(from, to, &mut estimator.rng, watch)?;
+            Ok((estimate, change))
+        }
+    };
+    // A rough fit may hide a mode from its own chains, and that must not pass for the criterion's turn.
+    let (estimate, change) = attempt()?;
+    if change.mean < -FALL_ERRORS * change.error() { attempt() } else { Ok((estimate, change)) }
 }
 
 fn is_same_graph(first: &Model, second: &Model) -> bool {

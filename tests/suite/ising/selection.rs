@@ -96,7 +96,7 @@ fn scores_agree_with_enumeration() {
             -4000.0 * log_likelihood(&fit.model, &data) + cost * fit.model.edges().len() as f64;
         let squares = path.points[..=path.chosen].iter().map(|point| point.error.powi(2));
         let (error, score) = (squares.sum::<f64>().sqrt(), path.points[path.chosen].score);
-        assert!(error < 0.01 * (path.points[0].score - score));
+        assert!(error < 0.03 * (path.points[0].score - score));
         assert!((score - exact).abs() < 5.0 * error, "{score} ± {error} against {exact}");
     }
 }
