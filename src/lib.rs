@@ -9,6 +9,8 @@ pub mod ising;
 pub mod latent;
 mod memory;
 pub mod optim;
+pub mod report;
+mod wording;
 
 pub use backend::{Backend, Device, DeviceKind, devices};
 pub use error::{Error, Result};

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::export::write_sheet;
 use super::table::guard;
 use super::write_atomically;
 use crate::Result;
@@ -17,13 +18,9 @@ pub fn write_stability(path: impl AsRef<Path>, stability: &Stability) -> Result<
     let edges = stability.edges.iter().map(|&(i, j, spread)| ("edge", name(i), name(j), spread));
     let strengths = stability.strengths.iter().enumerate();
     let rows = edges.chain(strengths.map(|(i, &spread)| ("strength", name(i), None, spread)));
-    write_atomically(path.as_ref(), |file| {
-        let mut table =
-            csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(file);
-        table.write_record(HEADER)?;
-        for (kind, first, second, Spread { estimate, frequency, mean, low, high }) in rows {
-            table.serialize((kind, first, second, estimate, frequency, mean, low, high))?;
-        }
-        table.flush()
-    })
+    let records =
+        rows.map(|(kind, first, second, Spread { estimate, frequency, mean, low, high })| {
+            (kind, first, second, estimate, frequency, mean, low, high)
+        });
+    write_atomically(path.as_ref(), |out| write_sheet(out, &HEADER, records))
 }

@@ -73,7 +73,8 @@ impl Data {
         Ok(Self { missing: data.missing.filter(|_| cells > 0), ..data })
     }
 
-    pub(crate) fn with_plus_one(self, plus_one: String) -> Self {
+    /// Says which value `true` stands for, as a model that was fitted to another coding requires.
+    pub fn with_plus_one(self, plus_one: String) -> Self {
         Self { plus_one, ..self }
     }
 
@@ -86,6 +87,13 @@ impl Data {
             missing: missing.filter(|gaps| (0..gaps.columns()).any(|k| gaps.count_ones(k) > 0)),
             plus_one: self.plus_one.clone(),
         }
+    }
+
+    /// The given variables, in the given order, with default names.
+    pub(crate) fn select_variables(&self, variables: &[usize]) -> Result<Self> {
+        let data = Self::from_bits(self.ones.select_columns(variables))?;
+        let missing = self.missing().map(|missing| missing.select_columns(variables));
+        data.with_plus_one(self.plus_one.clone()).with_missing(missing)
     }
 
     /// The number of observations.
@@ -182,6 +190,18 @@ impl Data {
                 == self.rows().saturating_sub(32 * index).min(32)
         };
         ones.iter().all(|&word| word == 0) || ones.iter().enumerate().all(has_no_zero)
+    }
+
+    /// The variables that a row lacks.
+    pub(crate) fn missing_in(&self, row: usize) -> Vec<usize> {
+        let Some(missing) = &self.missing else { return Vec::new() };
+        (0..self.variables()).filter(|&variable| missing.get(row, variable)).collect()
+    }
+
+    /// Which of the 32 rows in a word have a cell for this variable.
+    pub(crate) fn present_word(&self, variable: usize, word: usize) -> u32 {
+        let inside = (1_u64 << self.rows().saturating_sub(32 * word).min(32)) - 1;
+        inside as u32 & !self.missing().map_or(0, |missing| missing.words(variable)[word])
     }
 
     pub(crate) fn ones(&self) -> &BitMatrix {

@@ -18,24 +18,34 @@
 
 mod bootstrap;
 pub(crate) mod centred;
+mod checks;
+mod conditional;
 mod data;
 mod enumerate;
 mod fit;
+mod matching;
+mod measured;
 mod model;
 mod planted;
+mod predict;
 mod pseudolikelihood;
 mod sampling;
+mod score;
 mod selection;
 
 pub use bootstrap::{Bootstrap, BootstrapSettings, Resample, Spread, Stability, bootstrap};
+pub use checks::{ActiveCount, Checks, Comparison};
 pub use data::Data;
 pub use fit::{
     Certificate, Fit, FitSettings, Method, Obstacle, RoundRecord, WarmStart, fit, fit_saving,
     fit_with,
 };
+pub use measured::Measured;
 pub use model::{Edge, Model};
 pub use planted::Recovery;
+pub use predict::Prediction;
 pub use sampling::{Mixing, Sample, SampleSettings};
+pub use score::{RowScore, Scores};
 pub use selection::{Criterion, CrossValidation, Fold, LambdaPath, PathPoint};
 
 /// The host's generator, from which every stream of a run is seeded.

@@ -19,6 +19,13 @@ pub struct Edge {
     pub coupling: f64,
 }
 
+impl Edge {
+    /// `W_ij = 4 J_ij`, the coupling in the coding 0/1. See [`Model::thresholds`].
+    pub fn weight(&self) -> f64 {
+        4.0 * self.coupling
+    }
+}
+
 impl From<(usize, usize, f64)> for Edge {
     fn from((i, j, coupling): (usize, usize, f64)) -> Self {
         Self { i, j, coupling }
@@ -121,6 +128,16 @@ impl Model {
     /// The fields `h`, one a variable.
     pub fn fields(&self) -> &[f64] {
         &self.fields
+    }
+
+    /// The fields in the coding 0/1, where a row has the weight `exp(sum tau_i x_i + sum_{i<j} W_ij x_i x_j)`.
+    pub fn thresholds(&self) -> Vec<f64> {
+        let mut thresholds: Vec<f64> = self.fields.iter().map(|field| 2.0 * field).collect();
+        for edge in &self.edges {
+            thresholds[edge.i] -= 2.0 * edge.coupling;
+            thresholds[edge.j] -= 2.0 * edge.coupling;
+        }
+        thresholds
     }
 
     /// The nonzero couplings, sorted, each with `i < j`.

@@ -45,6 +45,8 @@ pub enum Stage {
     Sampling,
     /// Fitting resamples of the data.
     Resampling,
+    /// Carrying chains between a model and independent spins, to find its partition function.
+    Annealing,
 }
 
 /// A report to the progress callback.

@@ -196,8 +196,42 @@ fn a_closed_pipe_is_no_failure() {
 }
 
 #[test]
+fn a_model_is_scored_predicted_exported_and_reported() {
+    let folder = Folder::new();
+    folder.write("rows.csv", "x1,x0,age\n1,1,0\nNA,0,1\n");
+    let [scores, notes] = folder.run("score pair.json rows.csv", 0);
+    assert_has(&scores, "\n1,-0.5,-1.00640886");
+    assert_has(&scores, "\n2,\"\",-0.69314718");
+    assert_has(&notes, "no variable for \"age\"");
+    assert_has(&folder.run("predict pair.json rows.csv", 0)[0], "\n2,\"x1\",0.26894142");
+    assert_has(&folder.run("export pair.json --coding 01", 0)[0], "\"x0\",\"x1\",2.0\n");
+    folder.run("report pair.json rows.csv -o page.html", 0);
+    assert_has(&folder.read("page.html"), "no record of a fit");
+    folder.run("report pair.json rows.csv -o rows.csv", 2);
+
+    let [rows, _] = folder.run("sample pair.json -n 50 --given x1=1 -o -", 0);
+    assert_eq!(rows.lines().filter(|row| row.ends_with(",1")).count(), 50);
+    assert_has(&folder.run("sample pair.json -n 5 --given y=1 -o -", 2)[1], "\"y\"");
+    folder.run("sample pair.json -n 5 --given x1=2 -o -", 2);
+}
+
+#[test]
+fn a_table_is_read_in_the_coding_of_the_fit() {
+    let folder = Folder::new();
+    folder.write("two.json", r#"{"fields": [1, 1], "edges": [], "plus_one": "2"}"#);
+    // Alone, these cells would be taken for +1.
+    folder.write("ones.csv", "a,b\n1,1\n");
+    assert_has(&folder.run("score two.json ones.csv", 0)[0], "\n1,2.0,");
+    folder.write("bits.csv", "a,b\n1,1\n0,1\n");
+    assert_has(&folder.run("score two.json bits.csv", 2)[1], "--recoded");
+    assert_has(&folder.run("score two.json bits.csv --recoded", 0)[0], "\n1,-2.0,");
+}
+
+#[test]
 fn the_demo_recovers_its_model() {
-    let [results, _] = Folder::new().run("demo", 0);
+    let folder = Folder::new();
+    let [results, _] = folder.run("demo", 0);
+    assert_has(&folder.read("spinfit-demo.html"), "The fit converged.");
     let recall = results.split_once("found ").and_then(|(_, rest)| rest.split_once('%'));
     assert!(recall.unwrap().0.parse::<f64>().unwrap() > 98.0, "{results}");
 }

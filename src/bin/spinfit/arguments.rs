@@ -3,8 +3,9 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
+use clap::{Arg, Args, ValueEnum};
 use spinfit::files::{ReadOptions, check_writable};
+use spinfit::ising::SampleSettings;
 use spinfit::{Backend, Error};
 
 /// Where work runs, and from which seed.
@@ -33,6 +34,11 @@ enum BackendName {
 }
 
 impl Running {
+    pub fn sample_settings(&self) -> spinfit::Result<SampleSettings> {
+        let (backend, threads, seed) = (self.backend()?, self.threads, self.seed);
+        Ok(SampleSettings { backend, threads, seed, ..SampleSettings::default() })
+    }
+
     pub fn backend(&self) -> spinfit::Result<Backend> {
         match (self.backend, self.device) {
             (BackendName::Auto, None) => Ok(Backend::Auto),
@@ -52,6 +58,11 @@ pub struct Output {
     /// The file to write, or - for standard output. It is replaced whole or not at all
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+}
+
+/// Gives the flag of an [`Output`] a default.
+pub fn optional_output(default: &'static str) -> impl FnOnce(Arg) -> Arg {
+    move |output| output.required(false).default_value(default)
 }
 
 impl Output {
@@ -120,7 +131,7 @@ pub struct Reading {
     array: Option<String>,
     /// A file that names the variables, one on each line
     #[arg(long, value_name = "FILE")]
-    names: Option<PathBuf>,
+    pub names: Option<PathBuf>,
     /// The most memory that the packed table may take [default: what is free]
     #[arg(long, value_name = "BYTES")]
     memory_limit: Option<u64>,

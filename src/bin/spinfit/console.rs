@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -81,6 +82,15 @@ impl Console {
         let _ = self.screen.clone().write_all(format!("{text}\n").as_bytes());
     }
 
+    /// A callback that shows progress under this label, until it is dropped.
+    pub fn follow(&self, label: &str) -> impl FnMut(&Progress) -> ControlFlow<()> + Send {
+        let mut activity = self.activity(label);
+        move |progress| {
+            activity.show(progress);
+            ControlFlow::Continue(())
+        }
+    }
+
     /// Shows a spinner with this label, until the result is dropped.
     pub fn activity(&self, label: impl Into<String>) -> Activity {
         if self.screen.0.is_hidden() {
@@ -135,6 +145,7 @@ impl Activity {
             Stage::BurningIn => "burning in",
             Stage::Sampling => "sampling",
             Stage::Resampling => "resampling",
+            Stage::Annealing => "annealing",
             _ => "working",
         });
         bar.set_message(match progress.iterations {

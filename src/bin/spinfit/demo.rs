@@ -1,12 +1,13 @@
 //! `spinfit demo`
 
-use spinfit::ising::{FitSettings, Model, SampleSettings};
+use spinfit::ising::{FitSettings, Model};
 
-use crate::arguments::Running;
+use crate::arguments::{Output, Running, optional_output};
 use crate::console::{Console, counted};
 use crate::exit::Exit;
 use crate::fit::{fit_in_view, summary, verdict};
 use crate::interrupt::Interrupt;
+use crate::report;
 
 const SPINS: usize = 1000;
 const ROWS: usize = 10_000;
@@ -14,17 +15,21 @@ const ROWS: usize = 10_000;
 const LAMBDA: f64 = 0.05;
 
 #[derive(clap::Args)]
+#[command(mut_arg("output", optional_output("spinfit-demo.html")))]
 pub struct Arguments {
+    #[command(flatten)]
+    output: Output,
     #[command(flatten)]
     running: Running,
 }
 
-pub fn run(Arguments { running }: &Arguments, console: &Console) -> anyhow::Result<Exit> {
+pub fn run(Arguments { output, running }: &Arguments, console: &Console) -> anyhow::Result<Exit> {
     let (backend, threads, seed) = (running.backend()?, running.threads, running.seed);
+    output.check(&[])?;
     let truth = Model::planted(SPINS, seed)?;
     let drawing = console.activity("drawing the data");
-    let settings = SampleSettings { backend, threads, seed, ..SampleSettings::default() };
-    let data = truth.sample(ROWS, &settings)?.data;
+    let sampling = running.sample_settings()?;
+    let data = truth.sample(ROWS, &sampling)?.data;
     drop(drawing);
     console.result(format_args!(
         "drew {} from a planted model with {} and {}",
@@ -44,5 +49,6 @@ pub fn run(Arguments { running }: &Arguments, console: &Console) -> anyhow::Resu
         100.0 * recovery.recall,
         100.0 * recovery.precision,
     ))?;
-    Ok(verdict(&fit, console))
+    let checked = report::write(output, &fit, &data, &sampling, console)?;
+    Ok(if fit.converged() { checked } else { verdict(&fit, console) })
 }

@@ -8,10 +8,15 @@ mod console;
 mod demo;
 mod devices;
 mod exit;
+mod export;
 mod fit;
+mod inputs;
 mod interrupt;
+mod predict;
 mod problem;
+mod report;
 mod sample;
+mod score;
 
 use std::process::ExitCode;
 
@@ -39,7 +44,15 @@ enum Command {
     Bootstrap(Box<bootstrap::Arguments>),
     /// Draw rows from a model
     Sample(sample::Arguments),
-    /// Draw data from a known model of 1,000 spins, and fit it
+    /// Give each row of a table its energy and log probability, with log Z and the entropy
+    Score(Box<score::Arguments>),
+    /// Give each missing cell of a table its probability of being +1
+    Predict(Box<predict::Arguments>),
+    /// Write one HTML page that shows a model, and checks it against a table
+    Report(Box<report::Arguments>),
+    /// Write a model as CSV, .npz or GraphML
+    Export(export::Arguments),
+    /// Draw data from a known model of 1,000 spins, fit it, and write a report
     Demo(demo::Arguments),
     /// List the processors that work can run on
     Devices,
@@ -54,6 +67,10 @@ fn main() -> ExitCode {
         Command::Fit(arguments) => fit::run(*arguments, &console),
         Command::Bootstrap(arguments) => bootstrap::run(*arguments, &console),
         Command::Sample(arguments) => sample::run(&arguments, &console),
+        Command::Score(arguments) => score::run(*arguments, &console),
+        Command::Predict(arguments) => predict::run(*arguments, &console),
+        Command::Report(arguments) => report::run(*arguments, &console),
+        Command::Export(arguments) => export::run(&arguments),
         Command::Demo(arguments) => demo::run(&arguments, &console),
         Command::Devices => devices::run(&console),
         Command::Bench(arguments) => bench::run(&arguments, &console),

@@ -1,6 +1,5 @@
 //! `spinfit sample`
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use spinfit::Error;
@@ -24,6 +23,9 @@ pub struct Arguments {
     rows: usize,
     #[command(flatten)]
     output: Output,
+    /// Hold variables fixed, as in a=1,b=0, where 1 is the spin +1
+    #[arg(long, value_name = "NAME=0|1", value_parser = assignments)]
+    given: Vec<Assignments>,
     /// Independent chains, rounded up to a multiple of 512 [default: enough for the back end]
     #[arg(long, value_name = "C")]
     chains: Option<usize>,
@@ -37,26 +39,41 @@ pub struct Arguments {
     running: Running,
 }
 
+/// Variables by name, each with whether it is +1.
+type Assignments = Vec<(String, bool)>;
+
+/// A comma separates only after a value, so that names may hold commas.
+fn assignments(text: &str) -> Result<Assignments, &'static str> {
+    let (mut given, mut pending) = (Vec::new(), String::new());
+    for piece in text.split(',') {
+        pending += piece;
+        match pending.rsplit_once('=') {
+            Some((name, value @ ("0" | "-1" | "1" | "+1"))) => {
+                given.push((name.trim().to_owned(), matches!(value, "1" | "+1")));
+                pending.clear();
+            }
+            _ => pending.push(','),
+        }
+    }
+    pending.is_empty().then_some(given).ok_or("write NAME=1 or NAME=0, with commas between")
+}
+
 pub fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<Exit> {
     let Arguments { model, output, running, .. } = arguments;
     let settings = SampleSettings {
         chains: arguments.chains,
         burn_in: arguments.burn_in,
         thin: arguments.thin,
-        seed: running.seed,
-        backend: running.backend()?,
-        threads: running.threads,
+        ..running.sample_settings()?
     };
     output.check(&[model])?;
     check_extension(output)?;
     let model = read_model(model)?;
 
-    let mut activity = console.activity("sampling");
-    let sample = model.sample_with(arguments.rows, &settings, |progress| {
-        activity.show(progress);
-        ControlFlow::Continue(())
-    })?;
-    drop(activity);
+    let given: Vec<_> =
+        arguments.given.iter().flatten().map(|(name, spin)| (name.as_str(), *spin)).collect();
+    let sample =
+        model.sample_given(arguments.rows, &given, &settings, console.follow("sampling"))?;
     // A signal in the middle of a large file would leave its temporary copy behind.
     Interrupt::catch()?;
     output.write(|path| write_rows(path, &sample.data))?;

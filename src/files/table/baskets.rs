@@ -9,10 +9,10 @@ use super::lines::Lines;
 use super::naming::Naming;
 use super::pack::Planes;
 use super::rows::RowSource;
-use super::summary::{counted, quoted};
 use super::{ReadOptions, Table};
 use crate::backend::bits::BitMatrix;
 use crate::error::{Result, require};
+use crate::wording::{counted, quoted};
 
 pub(super) fn read(lines: Lines, head: &str, options: &ReadOptions) -> Result<Table> {
     let recodes = [&options.one, &options.zero, &options.missing].iter().any(|l| !l.is_empty());

@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 
 use super::ReadOptions;
-use super::summary::quoted;
 use crate::error::{Error, Result, require};
+use crate::wording::quoted;
 
 /// A coded cell. Each flag is a bit of its own, so that whole rows are packed by shifts.
 pub(super) type Cell = u8;

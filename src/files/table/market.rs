@@ -4,9 +4,9 @@ use std::str::FromStr;
 
 use super::lines::Lines;
 use super::sparse::Sparse;
-use super::summary::quoted;
 use super::{ReadOptions, Table};
 use crate::error::{Error, Result, require};
+use crate::wording::quoted;
 
 pub(super) fn read(mut lines: Lines, options: &ReadOptions) -> Result<Table> {
     lines.advance()?;

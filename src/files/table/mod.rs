@@ -29,8 +29,8 @@ use std::path::{Path, PathBuf};
 
 pub use options::ReadOptions;
 pub use summary::TableSummary;
-pub(super) use write::guard;
 pub use write::write_rows;
+pub(super) use write::{guard, write_npy_header};
 
 use crate::error::{Error, Result};
 use crate::ising::Data;

@@ -5,9 +5,9 @@ use std::fs::File;
 use std::path::Path;
 
 use super::lines::{self, Lines};
-use super::summary::{counted, list, quoted};
 use super::{ReadOptions, in_file, unreadable};
 use crate::error::{Error, Result, require};
+use crate::wording::{counted, list, quoted};
 
 /// Applies `--names` and `--drop` to variables as they are met.
 pub(super) struct Naming {

@@ -9,9 +9,9 @@ use super::coding::{Cell, Coder, HIGH, LOW, UNSEEN};
 use super::limits::Limits;
 use super::naming::Naming;
 use super::pack::{Packer, Record};
-use super::summary::quoted;
 use super::{ReadOptions, Table, unreadable};
 use crate::error::{Error, Result, require};
+use crate::wording::quoted;
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: u64 = 4096;

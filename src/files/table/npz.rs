@@ -7,9 +7,9 @@ use zip::ZipArchive;
 use super::limits::Limits;
 use super::npy::{self, Array};
 use super::sparse::Sparse;
-use super::summary::{list, quoted};
 use super::{ReadOptions, Table, unreadable};
 use crate::error::{Error, Result, require};
+use crate::wording::{list, quoted};
 
 pub(super) fn read(archive: ZipArchive<impl Read + Seek>, options: &ReadOptions) -> Result<Table> {
     let files = archive.file_names().flatten();

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::ising::Model;
+
 /// How to read a table. The default reads any plainly coded one.
 ///
 /// Messages call each field by its command-line flag, such as `--threshold`. Listed values match
@@ -32,4 +34,21 @@ pub struct ReadOptions {
     pub names: Option<PathBuf>,
     /// The most bytes that the packed table may take. `None` is the memory that is free.
     pub memory_limit: Option<u64>,
+}
+
+impl ReadOptions {
+    /// These options, with the coding of the data that `model` was fitted to unless they state their own.
+    pub fn coded_as(mut self, model: &Model) -> Self {
+        let is_stated = self.threshold.is_some() || !self.one.is_empty() || !self.zero.is_empty();
+        if is_stated || self.baskets || model.is_plainly_coded() {
+            return self;
+        }
+        for value in model.plus_one().unwrap_or_default().split(", ") {
+            match value.strip_prefix("at least ").and_then(|least| least.parse().ok()) {
+                Some(least) => self.threshold = Some(least),
+                None => self.one.push(value.into()),
+            }
+        }
+        self
+    }
 }

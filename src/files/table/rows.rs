@@ -7,9 +7,9 @@ use super::layout::{Layout, Role, Run};
 use super::limits::Limits;
 use super::naming::Naming;
 use super::pack::{Packer, Record};
-use super::summary::{abridge, counted, quoted};
 use super::{ReadOptions, Table};
 use crate::error::{Error, Result, require};
+use crate::wording::{abridge, counted, quoted};
 
 /// The layout is judged on this many rows, or on as few as the least if they are very long.
 const SAMPLE_ROWS: usize = 200;

@@ -3,10 +3,7 @@
 use std::fmt::{self, Display};
 
 use crate::ising::Data;
-
-/// Names shown in a list, and characters shown of a name or value.
-const SHOWN_NAMES: usize = 5;
-const SHOWN_CHARACTERS: usize = 40;
+use crate::wording::{abridge, counted, list, quoted};
 
 /// The size and coding of a table, then a line for each thing that its owner should know.
 ///
@@ -65,26 +62,4 @@ fn missing_cells(data: &Data) -> Option<String> {
         rows => format!(", {} wholly missing", counted(rows, "row")),
     };
     Some(format!("{} ({share}%){rows}", counted(cells, "missing cell")))
-}
-
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// A file's text, cut short and escaped so that it cannot drive a terminal.
-pub(super) fn quoted(text: &str) -> String {
-    match text.char_indices().nth(SHOWN_CHARACTERS) {
-        Some((end, _)) => format!("{:?}...", &text[..end]),
-        None => format!("{text:?}"),
-    }
-}
-
-pub(super) fn list(names: &[impl AsRef<str>]) -> String {
-    abridge(names.iter().map(|name| quoted(name.as_ref())))
-}
-
-pub(super) fn abridge(items: impl ExactSizeIterator<Item = String>) -> String {
-    let hidden = items.len().saturating_sub(SHOWN_NAMES);
-    let shown = items.take(SHOWN_NAMES).collect::<Vec<_>>().join(", ");
-    if hidden == 0 { shown } else { format!("{shown} and {hidden} more") }
 }

@@ -7,9 +7,9 @@ use calamine::{Cell, DataRef, Reader, Xlsx, XlsxError};
 use csv::StringRecord;
 
 use super::rows::{self, Row, RowSource};
-use super::summary::{list, quoted};
 use super::{ReadOptions, Table, unreadable};
 use crate::error::{Error, Result, require};
+use crate::wording::{list, quoted};
 
 /// Excel's own limit.
 const MAX_COLUMNS: usize = 16_384;

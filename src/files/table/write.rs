@@ -39,17 +39,22 @@ pub fn write_rows(path: impl AsRef<Path>, data: &Data) -> Result<()> {
     )
 }
 
-fn write_npy(out: &mut dyn Write, data: &Data) -> io::Result<()> {
-    let complete = data.missing().is_none();
-    let header = format!(
-        "{{'descr': '{}', 'fortran_order': False, 'shape': ({}, {}), }}",
-        if complete { "|u1" } else { "<f4" },
-        data.rows(),
-        data.variables()
-    );
+/// Begins an array in row-major order, of a NumPy type such as `<f8`.
+pub(in crate::files) fn write_npy_header(
+    out: &mut dyn Write,
+    element: &str,
+    shape: &[usize],
+) -> io::Result<()> {
+    let shape: String = shape.iter().map(|length| format!("{length}, ")).collect();
+    let header = format!("{{'descr': '{element}', 'fortran_order': False, 'shape': ({shape}), }}");
     // Version 1.0, and a header of 118 bytes so that the elements start at byte 128.
     out.write_all(&[MAGIC, &[1, 0, 118, 0]].concat())?;
-    writeln!(out, "{header:117}")?;
+    writeln!(out, "{header:117}")
+}
+
+fn write_npy(out: &mut dyn Write, data: &Data) -> io::Result<()> {
+    let complete = data.missing().is_none();
+    write_npy_header(out, if complete { "|u1" } else { "<f4" }, &[data.rows(), data.variables()])?;
     let floats = [0.0, 1.0, f32::NAN].map(f32::to_le_bytes);
     for_each_row(data, |cells| {
         if complete {

@@ -1,17 +1,21 @@
 //! Ising fits and samples, against enumeration and closed forms.
 
 mod bootstrap;
+mod checking;
 mod fitting;
+mod matching;
 mod missing;
 mod modes;
 mod oracle;
 mod penalties;
+mod predicting;
 mod sampling;
+mod scoring;
 mod selection;
 mod stopping;
 
 use spinfit::Backend;
-use spinfit::ising::{Data, Model, SampleSettings};
+use spinfit::ising::{Data, Measured, Model, SampleSettings};
 
 /// The CPU, and the GPU unless that is built without or opted out of.
 pub fn backends() -> Vec<Backend> {
@@ -33,4 +37,11 @@ pub fn planted(variables: usize, rows: usize, seed: u64) -> (Model, Data) {
 
 pub fn spin(data: &Data, row: usize, variable: usize) -> f64 {
     if data.get(row, variable).unwrap() { 1.0 } else { -1.0 }
+}
+
+/// Within five of its own standard errors, or to rounding if it has none.
+#[track_caller]
+pub fn assert_agrees(measured: Measured, truth: f64) {
+    let allowed = 5.0 * measured.error + 1e-9 * (1.0 + truth.abs());
+    assert!((measured.value - truth).abs() <= allowed, "{measured:?} is not {truth}");
 }

@@ -5,7 +5,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use spinfit::ising::{Data, FitSettings, Mixing, Model, SampleSettings, fit};
 
-use super::{backends, spin};
+use super::{assert_agrees, backends, spin};
 
 /// A Curie-Weiss magnet of the first `size` spins, then `followers` that are coupled to it alone.
 struct Magnet {
@@ -18,6 +18,7 @@ struct Magnet {
 const FOLLOWER_FIELD: f64 = 0.7;
 const FOLLOWER_COUPLING: f64 = 0.012;
 const CURIE_WEISS: Magnet = Magnet { size: 200, coupling: 1.5 / 200.0, field: 0.002, followers: 0 };
+const LOPSIDED: Magnet = Magnet { size: 60, coupling: 0.04, field: -0.39, followers: 60 };
 
 impl Magnet {
     fn model(&self) -> Model {
@@ -41,6 +42,21 @@ impl Magnet {
             (up, log_weight.exp())
         };
         (0..=self.size).map(weigh).collect()
+    }
+
+    /// `log Z` and the entropy.
+    fn thermodynamics(&self) -> (f64, f64) {
+        let (size, followers, law) = (self.size as f64, self.followers as f64, self.law());
+        let mass: f64 = law.iter().map(|(_, weight)| weight).sum();
+        let log_z = mass.ln() - self.coupling * size / 2.0 + followers * 2_f64.ln();
+        let energy = |up: usize| {
+            let total = 2.0 * up as f64 - size;
+            let pull = FOLLOWER_FIELD + FOLLOWER_COUPLING * total;
+            -self.coupling * (total * total - size) / 2.0
+                - self.field * total
+                - followers * pull * pull.tanh()
+        };
+        (log_z, log_z + law.iter().map(|&(up, weight)| energy(up) * weight / mass).sum::<f64>())
     }
 
     fn upper_weight(&self) -> f64 {
@@ -96,8 +112,21 @@ fn a_fit_to_a_magnet_gives_its_modes_their_weights() {
 }
 
 #[test]
+fn log_z_and_the_entropy_count_both_modes() {
+    for magnet in [CURIE_WEISS, LOPSIDED] {
+        let (model, (log_z, entropy)) = (magnet.model(), magnet.thermodynamics());
+        let row = Data::from_fn(1, model.variables(), |_, _| true).unwrap();
+        let scores = model.score(&row, &SampleSettings::default()).unwrap();
+        // Losing a mode would cost far more than five such errors.
+        assert!(scores.mixed && scores.log_z.error < 0.025, "{scores:?}");
+        assert_agrees(scores.log_z, log_z);
+        assert_agrees(scores.entropy, entropy);
+    }
+}
+
+#[test]
 fn modes_that_no_flip_joins_are_weighed() {
-    let magnet = Magnet { size: 60, coupling: 0.04, field: -0.39, followers: 60 };
+    let magnet = LOPSIDED;
     let sample = magnet.model().sample(2048, &SampleSettings::default()).unwrap();
     let Mixing::Weighed { modes: 2, error } = sample.mixing else { panic!("{:?}", sample.mixing) };
     let (share, weight) = (magnet.upper_share(&sample.data), magnet.upper_weight());

@@ -1,0 +1,35 @@
+//! `spinfit predict`
+
+use spinfit::files::{read_model, write_predictions};
+
+use crate::arguments::{Output, optional_output};
+use crate::console::{Console, counted};
+use crate::exit::Exit;
+use crate::inputs::{Inputs, verdict};
+
+#[derive(clap::Args)]
+#[command(mut_arg("output", optional_output("-")))]
+pub struct Arguments {
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+pub fn run(Arguments { output, inputs }: Arguments, console: &Console) -> anyhow::Result<Exit> {
+    let (settings, model) = (inputs.settings()?, read_model(inputs.model_path(&output)?)?);
+    let data = inputs.read_data(&model, console)?;
+    let predictions = model.predict_with(&data, &settings, console.follow("predicting"))?;
+    output.write(|path| write_predictions(path, &model, &predictions))?;
+
+    let exact = predictions.iter().filter(|cell| cell.probability.error == 0.0).count();
+    match predictions.len() {
+        0 => console
+            .warn("no cell is missing; leave the cells to predict empty, or write NA in them"),
+        cells => {
+            console.note(format_args!("predicted {}, {exact} exactly", counted(cells, "cell")))
+        }
+    }
+    let unmixed = predictions.iter().filter(|cell| !cell.mixed).count();
+    Ok(verdict(unmixed == 0, &counted(unmixed, "prediction"), console))
+}
