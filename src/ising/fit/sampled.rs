@@ -60,6 +60,9 @@ pub fn fit<K: IsingKernels>(
     if let Some(step) = objective.rough_step {
         *plan.step_size() = step;
     }
+    if objective.settings.ridge > 0.0 {
+        plan = plan.without_momentum();
+    }
     let status = drive(&mut problem, &mut plan, watch)?;
 
     let Sampled { certifier, answer, spins, rng, .. } = &mut problem;

@@ -41,6 +41,16 @@ fn every_penalty_meets_its_optimality_conditions() {
 }
 
 #[test]
+fn a_long_sampled_fit_converges_under_a_ridge() {
+    let (_, data) = planted(30, 2000, 4);
+    for ridge in [0.3, 2.0] {
+        let fit =
+            fit(&data, &FitSettings { ridge, tolerance: 0.08, ..FitSettings::new(0.03) }).unwrap();
+        assert!(fit.converged(), "{:?}", fit.advice());
+    }
+}
+
+#[test]
 fn weights_hold_among_pairs_that_are_scanned() {
     let (truth, data) = planted(270, 1500, 2);
     let edge = truth.edges()[0];

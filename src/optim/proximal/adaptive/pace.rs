@@ -14,6 +14,8 @@ use crate::backend::space::Motion;
 const GAIN: f64 = 0.25;
 /// The correlation between successive steps at which the step size rests.
 const RESTING_CORRELATION: f64 = -0.03;
+/// When few coordinates move, chance alone gives correlations this large.
+const CHANCE: f64 = 0.2;
 /// More than this turns almost any lag into a swing.
 const MOST_MOMENTUM: f64 = 0.6;
 /// A window of steps swings if their squared size is this many times that of noise...
@@ -30,7 +32,8 @@ pub struct Pace {
     pub step: f64,
     /// Steps since momentum last restarted.
     run: usize,
-    most_momentum: f64,
+    pub most_momentum: f64,
+    is_settling: bool,
     round_ceiling: f64,
     swing_ceiling: f64,
     /// The squared size of a step that is all noise, if the problem knows it.
@@ -53,7 +56,8 @@ impl Pace {
         Self {
             step: FIRST_STEP,
             run: 0,
-            most_momentum: 0.0,
+            most_momentum: MOST_MOMENTUM,
+            is_settling: false,
             round_ceiling: unbounded,
             swing_ceiling: unbounded,
             noise: None,
@@ -61,13 +65,12 @@ impl Pace {
         }
     }
 
-    pub fn begin_round(&mut self, iterations: usize, ceiling: f64, with_momentum: bool) {
+    pub fn begin_round(&mut self, iterations: usize, ceiling: f64, is_settling: bool) {
         log::debug!("the step is {:.4}, and swings allow {:.4}", self.step, self.swing_ceiling);
-        if with_momentum && !self.window.has_swung {
+        if !is_settling && !self.window.has_swung {
             self.swing_ceiling *= RECOVERY;
         }
-        self.round_ceiling = ceiling;
-        self.most_momentum = if with_momentum { MOST_MOMENTUM } else { 0.0 };
+        (self.round_ceiling, self.is_settling) = (ceiling, is_settling);
         self.window = Window {
             length: SHORTEST_WINDOW.max(iterations / WINDOWS_PER_ROUND),
             ..Window::default()
@@ -85,8 +88,8 @@ impl Pace {
         self.watch_for_swing(motion.size, steps);
         let correlation = correlation(motion);
         // The squared term cuts a step that is plainly unstable faster than it grew.
-        self.step *=
-            (GAIN * (correlation - RESTING_CORRELATION) - correlation.min(0.0).powi(2) / 2.0).exp();
+        let reversal = (correlation + CHANCE).min(0.0) / (1.0 - CHANCE);
+        self.step *= (GAIN * (correlation - RESTING_CORRELATION) - reversal.powi(2) / 2.0).exp();
         if motion.descent < 0.0 {
             self.run = 0;
         }
@@ -102,7 +105,8 @@ impl Pace {
     }
 
     fn momentum_limit(&self) -> f64 {
-        (1.0 - self.step / self.ceiling()).clamp(0.0, self.most_momentum)
+        let most = if self.is_settling { 0.0 } else { self.most_momentum };
+        (1.0 - self.step / self.ceiling()).clamp(0.0, most)
     }
 
     fn watch_for_swing(&mut self, size: f64, steps: usize) {

@@ -65,6 +65,12 @@ impl Adaptive {
         plan
     }
 
+    /// For a curved penalty, whose prox takes back part of any momentum. That would pass for overshooting.
+    pub fn without_momentum(mut self) -> Self {
+        self.pace.most_momentum = 0.0;
+        self
+    }
+
     /// Skips the rounds of fewer than `samples` samples.
     pub fn starting_at(mut self, samples: f64) -> Self {
         self.begin(self.round_of(samples.max(self.first_round.samples()), false));
@@ -81,7 +87,7 @@ impl Adaptive {
         let ceiling = FIRST_CEILING * (FIRST_ITERATIONS as f64 / iterations).sqrt();
         let ceiling =
             if round.settling { ceiling.min(SETTLING_REACH / iterations) } else { ceiling };
-        self.pace.begin_round(round.iterations, ceiling, !round.settling);
+        self.pace.begin_round(round.iterations, ceiling, round.settling);
         (self.round, self.guard) = (round, Guard::default());
     }
 
