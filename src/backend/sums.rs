@@ -131,7 +131,7 @@ pub struct Anchor {
 }
 
 pub trait SumKernels: Space {
-    type Minibatches<'a>: Minibatches<Self>;
+    type Minibatches<'a>: Minibatches<Self> + Send;
 
     /// Makes `columns` of `design` resident.
     fn minibatches<'a>(

@@ -3,6 +3,9 @@
 //! A new row needs an entry in [`KERNELS`], an arm in [`Kernel::prepare`], and a function that
 //! returns its [`Trial`].
 
+use std::sync::OnceLock;
+
+use nalgebra::DMatrix;
 use rand::{RngExt, SeedableRng};
 
 use super::inputs::{Graph, random_bits, random_values};
@@ -10,6 +13,7 @@ use super::{Processor, Settings, Trial};
 use crate::backend::ising::{CHAIN_BLOCK, Chains, GROUPED_ROWS, IsingKernels, Scan, Tally};
 use crate::backend::penalty::Separable;
 use crate::backend::space::{Iterate, Move, State};
+use crate::backend::sums::{Anchor, Batch, Design, Loss, Minibatches, SumKernels};
 use crate::backend::{on_backend, with_threads};
 use crate::ising::Rng;
 use crate::ising::centred::Centred;
@@ -33,6 +37,7 @@ enum Job {
     Gradient,
     Tally,
     Scan { errors: f64 },
+    Minibatch,
     Step,
 }
 
@@ -55,6 +60,7 @@ pub const KERNELS: &[Kernel] = &[
     Kernel { name: "listed pairs, with errors", unit: "pair-samples", job: Job::Tally },
     Kernel { name: "all pairs", unit: "pair-samples", job: Job::Scan { errors: 0.0 } },
     Kernel { name: "all pairs, with errors", unit: "pair-samples", job: Job::Scan { errors: 3.0 } },
+    Kernel { name: "minibatch gradient", unit: "cells", job: Job::Minibatch },
     Kernel { name: "proximal step", unit: "coordinates", job: Job::Step },
 ];
 
@@ -77,6 +83,7 @@ impl Kernel {
                     Job::Gradient => workshop.gradient(),
                     Job::Tally => workshop.tally(),
                     Job::Scan { errors } => workshop.scan(errors),
+                    Job::Minibatch => workshop.minibatch(),
                     Job::Step => workshop.step(),
                 }
             })
@@ -101,7 +108,7 @@ struct Ensemble<K: IsingKernels> {
     shape: String,
 }
 
-impl<K: IsingKernels + 'static> Workshop<'_, K> {
+impl<K: IsingKernels + SumKernels + 'static> Workshop<'_, K> {
     fn ensemble(&mut self, graph: Graph, clusters: &[Vec<u32>]) -> Result<Ensemble<K>> {
         let model = graph.model(&mut self.rng);
         let count = self.kernels.fewest_chains(model.sites()).max(self.blocks * CHAIN_BLOCK);
@@ -176,6 +183,39 @@ impl<K: IsingKernels + 'static> Workshop<'_, K> {
             let (sample, data, centres, scales) = (Some(&sample), &data, &centres, &scales);
             let scan = Scan { sample, data, centres, scales, cut, errors, margin: 0.0 };
             kernels.scan(&scan, 0..sites).map(drop)
+        })
+    }
+
+    fn minibatch(&mut self) -> Result<Trial> {
+        // A trial outlives this call, and the CPU's minibatches borrow their design.
+        static DESIGNS: [OnceLock<DMatrix<f64>>; 2] = [const { OnceLock::new() }; 2];
+        let (rows, columns, stride) = if self.quick { (4096, 64, 4) } else { (32_768, 512, 4) };
+        let design = DESIGNS[usize::from(self.quick)].get_or_init(|| {
+            DMatrix::from_vec(
+                rows,
+                columns,
+                random_values(rows * columns, -1.0..1.0, &mut self.rng),
+            )
+        });
+        let mut minibatches = self.kernels.minibatches(
+            Design::Dense(design),
+            &Vec::from_iter(0..columns),
+            Loss::Logistic,
+        )?;
+        let zeros = vec![0.0; columns + 1];
+        minibatches.set_anchor(Anchor {
+            point: zeros.clone(),
+            gradient: zeros.clone(),
+            centres: vec![0.0; columns],
+            predictors: vec![0.0; rows],
+            means: vec![0.5; rows],
+        })?;
+        let point = self.kernels.upload(&random_values(columns + 1, -0.1..0.1, &mut self.rng))?;
+        let (mut gradient, mut offset) = (self.kernels.upload(&zeros)?, 0);
+        let shape = format!("{} of {rows} rows, {columns} columns", rows / stride);
+        self.repeat(shape, rows / stride * columns, move || {
+            offset = (offset + 1) % stride;
+            minibatches.gradient(&point, Batch { offset, stride }, &mut gradient)
         })
     }
 
