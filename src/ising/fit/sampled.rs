@@ -74,6 +74,11 @@ pub fn fit<K: IsingKernels>(
     Ok(Outcome { step: Some(*plan.step_size()), ..problem.outcome(status) })
 }
 
+fn data_rows(objective: &Objective, count: usize, rng: &mut Rng) -> BitMatrix {
+    let rows: Vec<usize> = (0..count).map(|_| rng.random_range(0..objective.bits.rows())).collect();
+    objective.bits.select_rows(&rows)
+}
+
 /// What stays on the back end through a round.
 struct Resident<K: IsingKernels> {
     iterate: K::Iterate,
@@ -154,9 +159,7 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
         let spins = if answer.features.pairs.is_empty() {
             BitMatrix::zeros(chains, objective.sites())
         } else {
-            let rows: Vec<usize> =
-                (0..chains).map(|_| rng.random_range(0..objective.bits.rows())).collect();
-            objective.bits.select_rows(&rows)
+            data_rows(objective, chains, &mut rng)
         };
         Ok(Self {
             kernels,
@@ -228,6 +231,16 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
         )
     }
 
+    /// With no penalty, rare variables can bind into a mode that no chain has seen. The data has seen them together.
+    fn clusters(&mut self) -> Result<Vec<Vec<u32>>> {
+        if !self.objective.settings.refit {
+            return slow_clusters(&self.answer, &self.spins);
+        }
+        let seen = data_rows(self.objective, GROUPED_ROWS, &mut self.rng);
+        let own = self.spins.cycle_rows(GROUPED_ROWS);
+        slow_clusters(&self.answer, &BitMatrix::concatenate(&[&own, &seen]))
+    }
+
     fn recorded_rows(&self) -> usize {
         self.recording.as_ref().map_or(0, |recording| recording.shape.rows())
     }
@@ -290,7 +303,7 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
         let batch = round.batch as f64;
         let (set, state) =
             if round.settling { self.settle(batch, watch)? } else { self.explore(batch, watch)? };
-        let clusters = slow_clusters(&self.answer, &self.spins)?;
+        let clusters = self.clusters()?;
         log::debug!(
             "{} pairs in the working set, {} clusters",
             set.features.pairs.len(),

@@ -11,7 +11,8 @@ use crate::ising::fit::{Save, solve};
 use crate::ising::{Data, Fit, FitSettings, Model, Rng, WarmStart};
 use crate::optim::watch::{Status, Watch};
 
-/// Independent variables allow far longer steps than this, and strong couplings soon shorten it.
+/// A rough fit starts with this step, or less if the last one needed less. From a poor start, longer
+/// ones throw the parameters of rare variables far.
 const FIRST_STEP: f64 = 0.05;
 
 /// Rough models at one lambda.
@@ -43,7 +44,7 @@ pub struct Estimator<'a> {
     /// Whether estimates are pruned and refitted.
     pub refits: bool,
     pub rng: Rng,
-    /// The step size that the last rough fit ended with.
+    /// The step size that the next rough fit starts with.
     pub step: f64,
 }
 
@@ -138,7 +139,7 @@ impl<'a> Estimator<'a> {
         let problem = FitSettings { seed: self.rng.random(), ..problem };
         let fit =
             solve(&Objective::new(self.data, &problem)?.rough(self.step), &mut |_| Ok(()), watch)?;
-        self.step = fit.step.unwrap_or(self.step);
+        self.step = fit.step.unwrap_or(self.step).min(FIRST_STEP);
         log::debug!(
             "{} edges at lambda {:.4}: {:?} on {} samples at {:.3?}",
             fit.model.edges().len(),
