@@ -1,4 +1,21 @@
-//! Sparse Ising models by L1-penalised maximum likelihood.
+//! Sparse Ising models by L1-penalised maximum likelihood, on any GPU or on the CPU, with nothing to
+//! tune and a certificate of accuracy.
+//!
+//! ```no_run
+//! use spinfit::files::{ReadOptions, read_table};
+//! use spinfit::ising::{FitSettings, fit};
+//!
+//! let table = read_table("data.csv", &ReadOptions::default())?;
+//! let fit = fit(&table.data, &FitSettings::default())?;
+//! println!("{} edges, converged: {}", fit.model.edges().len(), fit.converged());
+//! # Ok::<(), spinfit::Error>(())
+//! ```
+//!
+//! Start at [`ising`]. The same driver, in [`optim::proximal`], minimises any `f + g` whose gradient
+//! can be estimated, and fits the regressions of [`finite_sum`] and the mixed models of [`latent`].
+//!
+//! The library never prints, exits or installs a signal handler. Bad input is an [`Error`], and not
+//! converging is a [status](optim::Status).
 
 mod backend;
 pub mod bench;
