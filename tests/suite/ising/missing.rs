@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use spinfit::ising::{Data, FitSettings, Method, Model, fit};
 
 use super::oracle::{Moments, largest_residual, states};
-use super::{backends, planted};
+use super::{backends, planted, spin};
 
 /// The moments of the rows, each completed by its exact conditional law.
 fn completed_moments(model: &Model, data: &Data) -> Moments {
@@ -26,12 +26,13 @@ fn cells_missing_at_random_give_a_stationary_point_of_the_marginal_likelihood() 
     // Two variables are always seen, and decide how often the rest are: 30% of all cells go missing.
     let (_, whole) = planted(9, 3001, 1);
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+    let Moments(means) = Moments::of_data(&whole);
     let cell = |row, k: usize| {
-        let chance = if whole.get(row, k % 2).unwrap() { 0.65 } else { 0.12 };
+        let chance = 0.3 * 9.0 / 7.0 + 0.2 * (spin(&whole, row, k % 2) - means[k % 2][k % 2]);
         whole.get(row, k).filter(|_| k < 2 || !rng.random_bool(chance))
     };
     let data = Data::from_fn_with_missing(3001, 9, cell).unwrap();
-    assert!((0.25..0.35).contains(&(data.missing_cells() as f64 / (9.0 * 3001.0))));
+    assert!((0.29..0.31).contains(&(data.missing_cells() as f64 / (9.0 * 3001.0))));
 
     for backend in backends() {
         let settings = FitSettings { backend, ..FitSettings::new(0.03) };
