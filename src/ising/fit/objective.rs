@@ -172,9 +172,9 @@ impl<'a> Objective<'a> {
         {
             let [i, j] = pair.map(|site| site as usize);
             for (a, b) in [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)] {
-                let share = ((1.0 + a * self.means[i]) * (1.0 + b * self.means[j])
-                    + a * b * term.target)
-                    / 4.0;
+                let (first, second) = (1.0 + a * self.means[i], 1.0 + b * self.means[j]);
+                let shifts = a * terms[i].target * second + b * terms[j].target * first;
+                let share = (first * second + shifts + a * b * term.target) / 4.0;
                 let name = |site: usize| &self.data.names()[self.columns[site]];
                 require!(
                     share * self.rows() > 0.5,
@@ -248,7 +248,9 @@ impl<'a> Objective<'a> {
     pub fn field_term(&self, site: usize) -> Term {
         let variance = self.variances[site];
         let unit = self.unit(self.settings.lambda * self.scales[site], variance);
-        let term = Term { target: 0.0, variance, l1: 0.0, ridge: 0.0, unit, stiffness: 0.0 };
+        // The centre is the mean of the observed cells, and that of `bits` too unless some were filled.
+        let target = if self.gaps.is_some() { self.listed_targets[site] } else { 0.0 };
+        let term = Term { target, variance, l1: 0.0, ridge: 0.0, unit, stiffness: 0.0 };
         self.smoothed(term, -self.means[site])
     }
 

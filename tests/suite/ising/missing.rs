@@ -35,7 +35,7 @@ fn cells_missing_at_random_give_a_stationary_point_of_the_marginal_likelihood() 
     assert!((0.29..0.31).contains(&(data.missing_cells() as f64 / (9.0 * 3001.0))));
 
     for backend in backends() {
-        let settings = FitSettings { backend, ..FitSettings::new(0.03) };
+        let settings = FitSettings { backend, tolerance: 0.1, ..FitSettings::new(0.03) };
         let residual = |model: &Model| {
             largest_residual(
                 model,
