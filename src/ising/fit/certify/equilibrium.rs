@@ -84,7 +84,8 @@ impl<K: IsingKernels> Certifier<'_, K> {
         let (penalty, data_error) = (objective.typical_penalty(), objective.rows().sqrt().recip());
         let slack = objective.settings.tolerance * penalty.max(data_error);
         let room = (penalty + slack - 3.0 * data_error).max(slack);
-        let wanted = (self.next_confidence(1).errors / room).powi(2) as usize;
+        let usual = (self.next_confidence(1).errors / room).powi(2);
+        let wanted = (usual * self.screen_growth as f64) as usize;
 
         let most_rows = SCREEN_ROWS.min((SCREEN_CELLS / objective.sites() as u64) as usize);
         let limit = 1 << (most_rows / chains).max(1).ilog2();

@@ -23,12 +23,19 @@ use crate::ising::centred::Centred;
 use crate::optim::proximal::{Round, Shortfall, Verdict};
 use crate::optim::watch::{Haltable, Watch};
 
+/// The most pairs that are counted, at about 350 bytes each.
+const MOST_WATCHED: usize = 1 << 22;
+/// A screen of the usual size leaves up to about this share of the pairs.
+const USUALLY_UNCLEARED: f64 = 0.02;
+
 pub struct Certifier<'a, K: IsingKernels> {
     kernels: &'a K,
     objective: &'a Objective<'a>,
     survey: &'a Survey<'a, K>,
     /// How often intervals have been drawn. Each time spends some of the risk.
     looks: usize,
+    /// How many times its usual size the screening sample is, so that few enough pairs are left to count.
+    screen_growth: usize,
     /// The last estimates for the answer, whether or not they met the tolerance.
     pub certificate: Option<Certificate>,
     /// What the last attempt ran into.
@@ -37,7 +44,16 @@ pub struct Certifier<'a, K: IsingKernels> {
 
 impl<'a, K: IsingKernels> Certifier<'a, K> {
     pub fn new(kernels: &'a K, objective: &'a Objective, survey: &'a Survey<K>) -> Self {
-        Self { kernels, objective, survey, looks: 0, certificate: None, obstacle: None }
+        let is_vast = USUALLY_UNCLEARED * objective.coordinates() > MOST_WATCHED as f64;
+        Self {
+            kernels,
+            objective,
+            survey,
+            looks: 0,
+            screen_growth: if is_vast { 2 } else { 1 },
+            certificate: None,
+            obstacle: None,
+        }
     }
 
     /// The verdict on `model`, the answer of `round`, whose chains ended at `spins`.

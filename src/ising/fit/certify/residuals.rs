@@ -1,7 +1,7 @@
 //! Measures every residual of a model, on as many samples as it takes to decide.
 
-use super::Certifier;
 use super::equilibrium::Equilibrium;
+use super::{Certifier, MOST_WATCHED};
 use crate::Result;
 use crate::backend::ising::{Finding, IsingKernels, Tally};
 use crate::ising::centred::Centred;
@@ -14,8 +14,6 @@ use crate::ising::{Certificate, Rng};
 use crate::optim::proximal::{Round, Shortfall, Verdict};
 use crate::optim::watch::{Haltable, Watch};
 
-/// The most pairs that are counted, at about 350 bytes each.
-const MOST_WATCHED: usize = 1 << 22;
 /// A fit with fewer samples than this share of its certificate's is too noisy to pass it cheaply.
 const LEAST_FIT_SHARE: f64 = 0.25;
 /// The share that the next fit is then given.
@@ -60,6 +58,7 @@ impl<K: IsingKernels> Certifier<'_, K> {
         let uncleared = self.screen(&chains, completions.as_mut(), watch)?;
         log::debug!("{:?} left {} pairs to count", chains.shape, uncleared.len());
         if uncleared.len() == MOST_WATCHED {
+            self.screen_growth *= 2;
             return Ok(Verdict::Short(Shortfall {
                 distance: f64::INFINITY,
                 ..Shortfall::default()
