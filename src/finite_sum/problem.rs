@@ -3,8 +3,6 @@
 //! Each round starts from an exact [`Position`], and moves a working set of features, centred and
 //! scaled by their curvature there. Its first coordinate is the change in the intercept.
 
-use std::ops::ControlFlow;
-
 use nalgebra::DVector;
 
 use super::Fit;
@@ -98,7 +96,7 @@ impl<'a, K: SumKernels> Regression<'a, K> {
     pub fn lambda_max(mut self) -> Result<f64> {
         /// Beyond any gradient of data that can be squared.
         const PROHIBITIVE: f64 = 1e280;
-        let fit = self.solve(PROHIBITIVE, &mut Watch::new(None, |_| ControlFlow::Continue(())))?;
+        let fit = self.solve(PROHIBITIVE, &mut Watch::unattended(None))?;
         require!(
             fit.converged(),
             "the unpenalised features alone have no optimum within tolerance"

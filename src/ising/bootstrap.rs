@@ -132,7 +132,7 @@ impl<'a> Bootstrap<'a> {
         problem.check(data.variables())?;
         let mut estimator = Estimator::new(data, &problem);
         let penalised = with_threads(settings.threads, || {
-            let watch = &mut Watch::new(None, |_| ControlFlow::Continue(()));
+            let watch = &mut Watch::unattended(None);
             Ok(estimator.propose(problem.lambda, Some(&fit.model), watch)?.model)
         })?;
         let start = Estimate { penalised, ..Estimate::at(problem.lambda, fit.model.clone()) };

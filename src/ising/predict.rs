@@ -4,13 +4,13 @@ use std::ops::ControlFlow;
 
 use super::centred::Centred;
 use super::conditional::{Graph, Law};
-use super::sampling::{Ensemble, into_error};
+use super::sampling::Ensemble;
 use super::score::map_rows;
 use super::{Data, Measured, Mixing, Model, Rng, SampleSettings, unit_rng};
 use crate::backend::Backend;
 use crate::backend::cpu::Cpu;
 use crate::error::{Result, require};
-use crate::optim::watch::{Haltable, Progress, Watch};
+use crate::optim::watch::{Halt, Haltable, Progress, Watch};
 
 /// Draws from each chain.
 const SNAPSHOTS: usize = 4;
@@ -66,7 +66,7 @@ impl Model {
             for part in graph.parts(&data.missing_in(row)) {
                 let model = graph.given(&part, |other| data.ones().get(row, other));
                 let (probabilities, mixed) =
-                    marginals(&model, settings, rng).map_err(into_error)?;
+                    marginals(&model, settings, rng).map_err(Halt::into_error)?;
                 predictions.extend(part.into_iter().zip(probabilities).map(
                     |(variable, probability)| Prediction { row, variable, probability, mixed },
                 ));
@@ -94,7 +94,7 @@ fn marginals(
             true,
         ));
     }
-    let watch = &mut Watch::new(None, |_| ControlFlow::Continue(()));
+    let watch = &mut Watch::unattended(None);
     let mut ensemble = Ensemble::new(&Cpu::new(), model, settings, rng, watch)?;
     let chains = ensemble.sampler.count();
     let sample = ensemble.draw(SNAPSHOTS * chains, watch)?;

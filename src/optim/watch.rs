@@ -72,6 +72,16 @@ pub(crate) enum Halt {
     Failed(Error),
 }
 
+impl Halt {
+    /// For work that has no partial result.
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Failed(error) => error,
+            Self::Stopped(_) => Error::Cancelled,
+        }
+    }
+}
+
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         Self::Failed(error)
@@ -81,7 +91,7 @@ impl From<Error> for Halt {
 /// The result of work that can be cut short.
 pub(crate) type Haltable<T> = Result<T, Halt>;
 
-pub(crate) type Callback<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a;
+type Callback<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a;
 
 /// Carries a run's counts to its callback, and stops the run when told to or when time is up.
 pub(crate) struct Watch<'a> {
@@ -107,6 +117,11 @@ impl<'a> Watch<'a> {
             callback: Box::new(callback),
             is_cancelled: false,
         }
+    }
+
+    /// For work that nobody follows or cancels.
+    pub fn unattended(max_time: Option<Duration>) -> Self {
+        Self::new(max_time, |_| ControlFlow::Continue(()))
     }
 
     /// Counts `samples` more and reports. Long work calls this many times a second.

@@ -1,10 +1,10 @@
 //! The fit of a model small enough to enumerate.
 
-use super::Outcome;
 use super::certificate::Certificate;
 use super::objective::{Objective, penalty};
 use super::scheduled::largest_curvature;
 use super::working_set::WorkingSet;
+use super::{Aim, Outcome};
 use crate::Result;
 use crate::backend::cpu::Cpu;
 use crate::backend::space::{Iterate, Space, State};
@@ -20,8 +20,6 @@ const SURELY_SMALL: usize = 16;
 const LARGEST: usize = 22;
 /// The error in a feature's mean that rounding leaves.
 const ROUNDING: f64 = 1e-11;
-/// A rough fit stops at this share of its tolerance, since digits come cheaply here.
-const ROUGH_SHARE: f64 = 0.01;
 
 /// Whether enumerating is faster than sampling, whose cost grows with the rows and as the tolerance falls.
 pub fn is_faster(objective: &Objective) -> bool {
@@ -59,7 +57,7 @@ fn residuals(
     (certificate, worst)
 }
 
-pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
+pub fn fit(objective: &Objective, aim: Aim, watch: &mut Watch) -> Result<Outcome> {
     let set = WorkingSet::new(objective, objective.listed.pairs.clone(), f64::INFINITY);
     let answer = objective.start();
     let start = State::at(answer.parameters_in(&set.features));
@@ -70,10 +68,7 @@ pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
         iterate,
         answer,
         certificate: None,
-        goal: match objective.rough_step.is_some() {
-            true => Some(ROUGH_SHARE * objective.settings.tolerance),
-            false => objective.settings.schedule.map(|_| objective.settings.tolerance),
-        },
+        goal: aim.exact_tolerance(objective),
     };
     let status = match objective.settings.schedule {
         None => drive(&mut problem, &mut AdaptiveExact::new(), watch)?,
@@ -107,7 +102,7 @@ struct Exact {
     iterate: <Cpu as Space>::Iterate,
     answer: Centred,
     certificate: Option<Certificate>,
-    /// A tolerance that ends the fit before rounding does, which a schedule may take for ever to reach.
+    /// A tolerance that ends the fit before rounding does.
     goal: Option<f64>,
 }
 

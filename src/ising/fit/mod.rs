@@ -1,5 +1,6 @@
 //! Penalised maximum likelihood for the Ising model, as a problem for the proximal driver.
 
+mod aim;
 mod certificate;
 mod certify;
 mod completion;
@@ -16,6 +17,7 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use aim::Aim;
 pub use certificate::Certificate;
 use objective::Objective;
 pub use settings::{FitSettings, Method, WarmStart};
@@ -206,7 +208,7 @@ pub fn fit_saving(
         if settings.selection.is_some() || settings.refit {
             selection::fit(data, settings, &mut save, &mut watch)
         } else {
-            solve(&Objective::new(data, settings)?, &mut save, &mut watch)
+            solve(&Objective::new(data, settings)?, Aim::Certified, &mut save, &mut watch)
         }
     })
 }
@@ -214,7 +216,12 @@ pub fn fit_saving(
 /// Is given each model that improves on the last.
 pub(super) type Save<'a> = dyn FnMut(&Fit) -> Result<()> + 'a;
 
-pub(super) fn solve(objective: &Objective, save: &mut Save, watch: &mut Watch) -> Result<Fit> {
+pub(super) fn solve(
+    objective: &Objective,
+    aim: Aim,
+    save: &mut Save,
+    watch: &mut Watch,
+) -> Result<Fit> {
     let FitSettings { backend, method, schedule, .. } = *objective.settings;
     require!(
         objective.gaps.is_none() || objective.settings.is_self_tuning(),
@@ -225,14 +232,14 @@ pub(super) fn solve(objective: &Objective, save: &mut Save, watch: &mut Watch) -
     let outcome = if method == Method::Pseudolikelihood {
         pseudolikelihood::fit(objective, watch)?
     } else if may_enumerate && objective.gaps.is_none() && exact::is_faster(objective) {
-        exact::fit(objective, watch)?
+        exact::fit(objective, aim, watch)?
     } else {
         let mut save =
             |outcome: Outcome, work: &Progress| save(&outcome.into_fit(objective, work)?);
         let seconds = sampled::core_seconds(objective);
         on_backend!(backend, seconds, kernels => match schedule {
             Some(schedule) => scheduled::fit(kernels, objective, schedule, watch),
-            None => sampled::fit(kernels, objective, &mut save, watch),
+            None => sampled::fit(kernels, objective, aim, &mut save, watch),
         })?
     };
     outcome.into_fit(objective, &watch.progress)

@@ -27,9 +27,6 @@ const BYTES_PER_PAIR: u64 = 1 << 10;
 const EXCESS_SHARE: f64 = 0.03;
 /// An excess below this many nats a row is not worth chasing, however many rows there are.
 const LEAST_EXCESS: f64 = 1e-5;
-/// A rough fit settles after a round of this many samples, in all and for each row.
-const ROUGH_SAMPLES: f64 = 2.5e5;
-const ROUGH_SAMPLES_PER_ROW: f64 = 32.0;
 
 /// One feature's part of the objective.
 #[derive(Clone, Copy, Debug)]
@@ -77,9 +74,6 @@ pub struct Objective<'a> {
     listed_targets: Vec<f64>,
     /// Whether any other pair may have an edge, so that all must be scanned.
     pub needs_scan: bool,
-    /// Set if the fit is rough: one of a series, with no certificate. Nothing would then show that
-    /// timid steps had left it at its start, so it begins with this step size.
-    pub rough_step: Option<f64>,
 }
 
 impl<'a> Objective<'a> {
@@ -142,22 +136,11 @@ impl<'a> Objective<'a> {
             listed,
             listed_targets,
             needs_scan,
-            rough_step: None,
         };
         if !settings.refit {
             objective.check_bounded()?;
         }
         Ok(objective)
-    }
-
-    pub fn rough(self, step: f64) -> Self {
-        Self { rough_step: Some(step), ..self }
-    }
-
-    /// Whether a round of this many samples is as much as the fit deserves, however far it drifted.
-    pub fn is_enough(&self, samples: f64) -> bool {
-        self.rough_step.is_some()
-            && samples >= ROUGH_SAMPLES.max(ROUGH_SAMPLES_PER_ROW * self.rows())
     }
 
     /// An unpenalised pair that never shows one of its four states would have an infinite coupling.

@@ -10,7 +10,7 @@ use super::completion::{Completer, Gaps};
 use super::objective::{Objective, penalty};
 use super::survey::{Query, Survey};
 use super::working_set::WorkingSet;
-use super::{Outcome, RoundRecord};
+use super::{Aim, Outcome, RoundRecord};
 use crate::Result;
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::{Chains, Finding, GROUPED_ROWS, IsingKernels};
@@ -48,17 +48,18 @@ pub fn core_seconds(objective: &Objective) -> f64 {
 pub fn fit<K: IsingKernels>(
     kernels: &K,
     objective: &Objective,
+    aim: Aim,
     mut save: impl FnMut(Outcome, &Progress) -> Result<()>,
     watch: &mut Watch,
 ) -> Result<Outcome> {
     let survey = Survey::new(kernels, objective)?;
-    let mut problem = Sampled::new(kernels, objective, &survey, &mut save)?;
+    let mut problem = Sampled::new(kernels, objective, aim, &survey, &mut save)?;
     let fewest = problem.spins.rows();
     let first_samples = objective.settings.start.as_ref().map_or(0.0, |start| start.samples as f64);
     let mut plan = Adaptive::sampled(fewest, MOST_CHAINS.max(4 * fewest), LONGEST_MOVE)
         .starting_at(first_samples);
-    if let Some(step) = objective.rough_step {
-        *plan.step_size() = step;
+    if let Aim::Rough { first_step } = aim {
+        *plan.step_size() = first_step;
     }
     if objective.settings.ridge > 0.0 {
         plan = plan.without_momentum();
@@ -115,6 +116,7 @@ struct Recording<Bits> {
 struct Sampled<'a, K: IsingKernels> {
     kernels: &'a K,
     objective: &'a Objective<'a>,
+    aim: Aim,
     survey: &'a Survey<'a, K>,
     save: &'a mut dyn FnMut(Outcome, &Progress) -> Result<()>,
     certifier: Certifier<'a, K>,
@@ -142,6 +144,7 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
     fn new(
         kernels: &'a K,
         objective: &'a Objective,
+        aim: Aim,
         survey: &'a Survey<K>,
         save: &'a mut dyn FnMut(Outcome, &Progress) -> Result<()>,
     ) -> Result<Self> {
@@ -164,6 +167,7 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
         Ok(Self {
             kernels,
             objective,
+            aim,
             survey,
             save,
             certifier: Certifier::new(kernels, objective, survey),
@@ -384,13 +388,15 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
         let drift =
             self.mean.divergence(&earlier, &self.spins)? / self.objective.allowed_excess(edges);
         self.trace.push(RoundRecord::new(round, &self.answer, drift));
-        Ok(if self.objective.is_enough(round.samples()) { 0.0 } else { drift })
+        Ok(if self.aim.is_met_by(round.samples(), self.objective) { 0.0 } else { drift })
     }
 
     fn certify(&mut self, round: &Round, watch: &mut Watch) -> Haltable<Verdict> {
-        if self.objective.rough_step.is_some() {
-            return Ok(Verdict::Converged);
+        match self.aim {
+            Aim::Certified => {
+                self.certifier.certify(&self.answer, &self.spins, round, &mut self.rng, watch)
+            }
+            Aim::Rough { .. } => Ok(Verdict::Converged),
         }
-        self.certifier.certify(&self.answer, &self.spins, round, &mut self.rng, watch)
     }
 }

@@ -9,7 +9,7 @@ use super::weighing::ERRORS;
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::GROUPED_ROWS;
 use crate::backend::{Backend, on_backend, with_threads};
-use crate::error::{Error, Result, require};
+use crate::error::{Result, require};
 use crate::ising::conditional::Graph;
 use crate::ising::{Data, Model, Rng};
 use crate::optim::watch::{Halt, Haltable, Progress, Watch};
@@ -50,7 +50,9 @@ impl SampleSettings {
             self.chains.is_none_or(|chains| chains as u64 <= most),
             "at most {most} chains of this model can run"
         );
-        with_threads(self.threads, || job(&mut Watch::new(None, callback)).map_err(into_error))
+        with_threads(self.threads, || {
+            job(&mut Watch::new(None, callback)).map_err(Halt::into_error)
+        })
     }
 }
 
@@ -160,8 +162,8 @@ impl Model {
             Ok(on_backend!(settings.backend, model.features.core_seconds(sweeps), kernels => {
                 let rng = &mut Rng::seed_from_u64(settings.seed);
                 let mut ensemble =
-                    Ensemble::new(kernels, &model, settings, rng, watch).map_err(into_error)?;
-                let ones = with_fixed(ensemble.draw(rows, watch).map_err(into_error)?, &fixed);
+                    Ensemble::new(kernels, &model, settings, rng, watch).map_err(Halt::into_error)?;
+                let ones = with_fixed(ensemble.draw(rows, watch).map_err(Halt::into_error)?, &fixed);
                 let data = Data::from_bits(ones)?.with_names(self.names().to_vec())?;
                 let Ensemble { sampler, mixing, burn_in, thin, .. } = ensemble;
                 let data = data.with_plus_one(self.plus_one().unwrap_or("1").into());
@@ -199,12 +201,4 @@ fn with_fixed(drawn: BitMatrix, fixed: &[Option<bool>]) -> BitMatrix {
         None => free.next(),
     });
     BitMatrix::from_lines(drawn.rows(), fixed.len(), columns.flatten().copied().collect())
-}
-
-/// For work that has no partial result.
-pub fn into_error(halt: Halt) -> Error {
-    match halt {
-        Halt::Failed(error) => error,
-        Halt::Stopped(_) => Error::Cancelled,
-    }
 }

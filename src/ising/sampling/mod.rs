@@ -14,7 +14,6 @@ pub(super) use annealing::{ANNEALING_STEPS, Bridge};
 pub(super) use basins::Basins;
 pub(super) use burn_in::{BurnIn, extreme_starts};
 pub(super) use clusters::slow_clusters;
-pub(super) use draw::into_error;
 pub use draw::{Mixing, Sample, SampleSettings};
 pub(super) use ensemble::Ensemble;
 pub(super) use sampler::{Sampler, Snapshots};

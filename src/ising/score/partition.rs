@@ -11,9 +11,9 @@ use crate::backend::ising::{Chains, GROUPED_ROWS, IsingKernels};
 use crate::backend::on_backend;
 use crate::ising::centred::Centred;
 use crate::ising::conditional::{Graph, Law};
-use crate::ising::sampling::{ANNEALING_STEPS, Bridge, Ensemble, into_error};
+use crate::ising::sampling::{ANNEALING_STEPS, Bridge, Ensemble};
 use crate::ising::{Measured, Mixing, Rng, SampleSettings};
-use crate::optim::watch::{Haltable, Stage, Watch};
+use crate::optim::watch::{Halt, Haltable, Stage, Watch};
 
 const MOST_ENUMERATED: usize = 22;
 /// Annealing slows until the error of `log Z` is this, for a part of up to [`TOLERANCE_SITES`].
@@ -41,7 +41,7 @@ pub fn normalise(graph: &Graph, settings: &SampleSettings, watch: &mut Watch) ->
         } else {
             let seconds = model.features.core_seconds(2e3 * GROUPED_ROWS as f64);
             let (log_z, energy, mixing) = on_backend!(settings.backend, seconds, kernels => {
-                anneal(kernels, &model, settings, rng, watch).map_err(into_error)
+                anneal(kernels, &model, settings, rng, watch).map_err(Halt::into_error)
             })?;
             mixed &= mixing != Mixing::Unmixed;
             (log_z, log_z + energy)

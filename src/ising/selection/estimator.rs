@@ -7,7 +7,7 @@ use super::prune::prune;
 use super::{Criterion, LambdaPath};
 use crate::Result;
 use crate::ising::fit::objective::Objective;
-use crate::ising::fit::{Save, solve};
+use crate::ising::fit::{Aim, Save, solve};
 use crate::ising::{Data, Fit, FitSettings, Model, Rng, WarmStart};
 use crate::optim::watch::{Status, Watch};
 
@@ -122,7 +122,7 @@ impl<'a> Estimator<'a> {
             FitSettings { lambda: estimate.lambda, selection: None, ..self.settings.clone() };
         let label = |fit: Fit| Fit { settings: settings.clone(), path: path.cloned(), ..fit };
         let objective = Objective::new(self.data, &problem)?;
-        solve(&objective, &mut |fit| save(&label(fit.clone())), watch).map(label)
+        solve(&objective, Aim::Certified, &mut |fit| save(&label(fit.clone())), watch).map(label)
     }
 
     fn penalised(&self, lambda: f64, start: Option<WarmStart>) -> FitSettings {
@@ -137,8 +137,8 @@ impl<'a> Estimator<'a> {
 
     fn rough(&mut self, problem: FitSettings, watch: &mut Watch) -> Result<Fit> {
         let problem = FitSettings { seed: self.rng.random(), ..problem };
-        let fit =
-            solve(&Objective::new(self.data, &problem)?.rough(self.step), &mut |_| Ok(()), watch)?;
+        let aim = Aim::Rough { first_step: self.step };
+        let fit = solve(&Objective::new(self.data, &problem)?, aim, &mut |_| Ok(()), watch)?;
         self.step = fit.step.unwrap_or(self.step).min(FIRST_STEP);
         log::debug!(
             "{} edges at lambda {:.4}: {:?} on {} samples at {:.3?}",

@@ -1,7 +1,6 @@
 //! The values of lambda that a path tries.
 
 use std::iter::successors;
-use std::ops::ControlFlow;
 
 use crate::Result;
 use crate::backend::cpu::Cpu;
@@ -63,7 +62,7 @@ impl Grid {
 /// The largest covariance in multiples of its penalty, or 0 if none reaches it.
 fn largest_violation(objective: &Objective) -> Result<f64> {
     let query = Query { cut: 1.0, errors: 0.0, margin: 0.0, most: usize::MAX };
-    let watch = &mut Watch::new(None, |_| ControlFlow::Continue(()));
+    let watch = &mut Watch::unattended(None);
     let findings = match Survey::new(&Cpu::new(), objective)?.find(None, None, query, watch) {
         Err(Halt::Failed(error)) => return Err(error),
         found => found.unwrap_or_default(),

@@ -190,7 +190,7 @@ pub fn minimise_with(
     penalty.check(start.len())?;
     settings.check(noise)?;
 
-    let mut watch = Watch::new(settings.max_time, |_| ControlFlow::Continue(()));
+    let mut watch = Watch::unattended(settings.max_time);
     watch.max_iterations = settings.max_iterations;
     let mut problem = HostProblem::new(f, penalty, start, settings, &mut on_step);
     let Settings { first_batch, largest_move, .. } = *settings;

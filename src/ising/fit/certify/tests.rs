@@ -1,7 +1,5 @@
 //! The certifier on models whose truth is known, which no public interface can hand it.
 
-use std::ops::ControlFlow;
-
 use rand::{RngExt, SeedableRng};
 
 use super::*;
@@ -20,7 +18,7 @@ fn certify(
     let mut certifier = Certifier::new(&cpu, objective, &survey);
     let round = Round { iterations: 1 << 20, batch: 2048, prox_step: 1.0, settling: true };
     let spins = BitMatrix::zeros(2048, model.sites());
-    let mut watch = Watch::new(None, |_| ControlFlow::Continue(()));
+    let mut watch = Watch::unattended(None);
     let verdict = certifier.certify_by_sampling(
         model,
         &spins,
