@@ -285,7 +285,8 @@ impl Spread {
     }
 }
 
-fn strengths(variables: usize, edges: &[Edge]) -> Vec<f64> {
+/// Each variable's sum of `|J|`.
+pub(crate) fn strengths(variables: usize, edges: &[Edge]) -> Vec<f64> {
     let mut strengths = vec![0.0; variables];
     for edge in edges {
         strengths[edge.i] += edge.coupling.abs();

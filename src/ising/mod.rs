@@ -33,6 +33,7 @@ mod sampling;
 mod score;
 mod selection;
 
+pub(crate) use bootstrap::strengths;
 pub use bootstrap::{Bootstrap, BootstrapSettings, Resample, Spread, Stability, bootstrap};
 pub use checks::{ActiveCount, Checks, Comparison};
 pub use data::Data;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use super::network::sign;
+use super::picture::{LEGEND, SIDE, sign};
 use super::text::{LABEL, count, number, pixel, shortened};
 use crate::ising::Model;
 
@@ -15,9 +15,7 @@ const MOST_NAMES: usize = 40;
 const SHADES: i32 = 10;
 /// This share of the cells is lighter than the darkest shade, so that a few cannot wash out the rest.
 const UNSATURATED: f64 = 0.98;
-/// The side of the picture, and of the matrix in it, in pixels.
-const SIDE: f64 = 560.0;
-const LEGEND: f64 = 30.0;
+/// In pixels.
 const LETTER_WIDTH: f64 = 6.0;
 
 /// `model` has edges.

@@ -19,6 +19,8 @@ mod heat_map;
 mod history;
 mod layout;
 mod network;
+mod picture;
+mod subgraph;
 mod text;
 mod verdict;
 

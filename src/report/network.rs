@@ -1,28 +1,19 @@
 //! The signed network, or as much of it as can be read.
 
-use std::collections::HashMap;
-
 use maud::{Markup, html};
 use nalgebra::Vector2;
 
 use super::layout::arrange;
+use super::picture::{LEGEND, SIDE, sign};
+use super::subgraph::choose;
 use super::text::{FULL, LABEL, count, names, number, pixel, shortened};
-use crate::ising::{Edge, Model};
+use crate::ising::{Edge, Model, strengths};
 
-const MOST_NODES: usize = 200;
-const MOST_EDGES: usize = 400;
 const MOST_LABELS: usize = 60;
 const LISTED_EDGES: usize = 25;
 /// In pixels.
-const SIDE: f64 = 560.0;
-const LEGEND: f64 = 30.0;
 const MARGIN: f64 = 16.0;
 const LETTER: [f64; 2] = [5.6, 11.0];
-
-/// The class that colours a coupling.
-pub fn sign(coupling: f64) -> &'static str {
-    if coupling > 0.0 { "positive" } else { "negative" }
-}
 
 /// `model` has edges.
 pub fn figure(model: &Model) -> Markup {
@@ -34,11 +25,7 @@ pub fn figure(model: &Model) -> Markup {
         .map(|place| place.map(|share| pixel(MARGIN + (SIDE - 2.0 * MARGIN) * share)))
         .collect();
 
-    let mut strengths = vec![0.0; model.variables()];
-    for edge in model.edges() {
-        strengths[edge.i] += edge.coupling.abs();
-        strengths[edge.j] += edge.coupling.abs();
-    }
+    let strengths = strengths(model.variables(), model.edges());
     let linked = strengths.iter().filter(|&&strength| strength > 0.0).count();
     let strongest = strengths.iter().copied().fold(0.0, f64::max);
     // A crowded picture has a finer pen.
@@ -118,37 +105,6 @@ fn by_strength(model: &Model) -> Vec<Edge> {
     let mut edges = model.edges().to_vec();
     edges.sort_by(|a, b| b.coupling.abs().total_cmp(&a.coupling.abs()));
     edges
-}
-
-/// The variables to draw, and edges that number them by their places in that list.
-///
-/// The strongest edges of a large sparse graph seldom meet, so the picture grows by the strongest
-/// edge that leaves it, as Prim's spanning tree does. The strongest of the rest then fill it in.
-fn choose(by_strength: &[Edge]) -> (Vec<usize>, Vec<Edge>) {
-    let (mut variables, mut places, mut chosen) = (Vec::new(), HashMap::new(), Vec::new());
-    let ends_inside = |places: &HashMap<usize, usize>, edge: &Edge| {
-        [edge.i, edge.j].iter().filter(|end| places.contains_key(end)).count()
-    };
-    while variables.len() < MOST_NODES {
-        let first_with =
-            |ends| by_strength.iter().position(|edge| ends_inside(&places, edge) == ends);
-        let Some(rank) = first_with(1).or_else(|| first_with(0)) else { break };
-        for end in [by_strength[rank].i, by_strength[rank].j] {
-            places.entry(end).or_insert_with(|| {
-                variables.push(end);
-                variables.len() - 1
-            });
-        }
-        chosen.push(rank);
-    }
-    let is_spare =
-        |rank: &usize| ends_inside(&places, &by_strength[*rank]) == 2 && !chosen.contains(rank);
-    let rest: Vec<_> =
-        (0..by_strength.len()).filter(is_spare).take(MOST_EDGES - chosen.len()).collect();
-    chosen.extend(rest);
-    chosen.sort_unstable();
-    let renumber = |Edge { i, j, coupling }| Edge { i: places[&i], j: places[&j], coupling };
-    (variables, chosen.into_iter().map(|rank| renumber(by_strength[rank])).collect())
 }
 
 /// Each label in turn, centred above its place, unless it would cover an earlier one.
