@@ -18,6 +18,8 @@
 //! converging is a [status](optim::Status).
 
 mod backend;
+// What `spinfit bench` and `benches/` share. It reaches into the kernels, and changes with them.
+#[doc(hidden)]
 pub mod bench;
 mod error;
 pub mod files;
@@ -33,3 +35,6 @@ pub use backend::{Backend, Device, DeviceKind, devices};
 pub use error::{Error, Result};
 pub use nalgebra;
 pub use nalgebra_sparse;
+// The command words its messages as the library does.
+#[doc(hidden)]
+pub use wording::counted;

@@ -4,6 +4,7 @@
 const SHOWN_NAMES: usize = 5;
 const SHOWN_CHARACTERS: usize = 40;
 
+/// A count with its noun, as in `1 edge` and `2 edges`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

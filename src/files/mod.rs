@@ -11,4 +11,6 @@ pub(crate) use atomic::write_atomically;
 pub use export::{Coding, ExportOptions, Listing, export, write_predictions, write_scores};
 pub use model::{parse_fit, parse_model, read_fit, read_model, write_fit};
 pub use stability::write_stability;
-pub use table::{ReadOptions, Table, TableSummary, read_table, read_table_from, write_rows};
+pub use table::{
+    ReadOptions, Table, TableSummary, check_rows_extension, read_table, read_table_from, write_rows,
+};

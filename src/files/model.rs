@@ -29,6 +29,7 @@ struct Written {
 }
 
 #[derive(Deserialize)]
+#[serde(expecting = "a JSON object")]
 struct Version {
     format_version: Option<u64>,
 }

@@ -91,6 +91,10 @@ fn a_fit_needs_no_flags_and_records_what_it_solved() {
         let file = folder.model_file();
         assert!(file["refit"] == true && file["standardized"] == true && file["gamma"] == 0.5);
         assert_eq!(file["path"]["criterion"], criterion);
+
+        let resume = "fit data.csv -o again.json --resume model.json";
+        folder.run(&format!("{resume}{flags}"), 0);
+        assert_has(&folder.run(&format!("{resume} --select cv"), 2)[1], "--select differs");
     }
 }
 
@@ -151,6 +155,8 @@ fn bad_input_exits_with_2_and_changes_no_file() {
         ("sample newer.json -n 1 -o rows.csv", "upgrade spinfit"),
         ("sample pair.json -n 0 -o rows.csv", "at least 1"),
         ("sample absent.json -n 1 -o rows.xlsx", ".npy or .csv"),
+        ("score pair.json data.csv -o scores.npy", "writes CSV"),
+        ("score data.csv pair.json", "expected a JSON object"),
     ] {
         let [results, errors] = folder.run(line, 2);
         assert_has(&errors, message);

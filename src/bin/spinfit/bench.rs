@@ -3,13 +3,13 @@
 use anyhow::ensure;
 use spinfit::bench::{self, Report, Settings};
 
-use crate::arguments::Running;
 use crate::console::Console;
 use crate::exit::Exit;
+use crate::running::Running;
 
 #[derive(clap::Args)]
 #[command(mut_arg("backend", |backend| backend.help(
-    "What to measure beside the CPU: an adapter if there is one, nothing, or an adapter"
+    "The CPU is always measured. auto adds the first adapter if there is one, and gpu insists on one"
 )))]
 pub struct Arguments {
     /// Small problems and short timings, which suit a software adapter

@@ -1,16 +1,17 @@
 //! `spinfit bootstrap`
 
-use std::path::PathBuf;
-
-use spinfit::files::{ReadOptions, read_table, write_stability};
+use spinfit::counted;
+use spinfit::files::write_stability;
 use spinfit::ising::{Bootstrap, BootstrapSettings, Stability};
 
-use crate::arguments::{Output, Reading, Running};
-use crate::console::{Console, counted};
+use crate::console::Console;
 use crate::exit::Exit;
-use crate::fit::{fit_in_view, summary, verdict};
+use crate::fitting::{fit_in_view, summary, verdict};
 use crate::interrupt::Interrupt;
+use crate::output::Output;
 use crate::problem::Problem;
+use crate::running::Running;
+use crate::source::Source;
 
 /// The summary counts the edges that at least this share of the resamples have.
 const STABLE: f64 = 0.9;
@@ -18,8 +19,6 @@ const STABLE: f64 = 0.9;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Arguments {
-    /// The table, as for fit
-    data: PathBuf,
     #[command(flatten)]
     output: Output,
     /// The number of resamples
@@ -34,28 +33,26 @@ pub struct Arguments {
     #[command(flatten)]
     problem: Problem,
     #[command(flatten)]
-    reading: Reading,
+    source: Source,
     #[command(flatten)]
     running: Running,
 }
 
-pub fn run(arguments: Arguments, console: &Console) -> anyhow::Result<Exit> {
-    let Arguments { data, output, resamples, block_rows, level, problem, reading, running } =
-        arguments;
-    let problem = problem.settings(&running)?;
+pub fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<Exit> {
+    let Arguments { output, problem, source, running, .. } = arguments;
+    let Arguments { resamples, block_rows, level, .. } = *arguments;
+    let problem = problem.settings(running)?;
     let (seed, backend, threads) = (problem.seed, problem.backend, problem.threads);
     let settings = BootstrapSettings { resamples, block_rows, level, seed, backend, threads };
-    let options = ReadOptions::from(reading);
-    output.check(&Vec::from_iter([&data].into_iter().chain(&options.names)))?;
+    output.check(source.paths())?;
+    output.check_csv()?;
 
-    let reading = console.activity("reading");
-    let table = read_table(data, &options)?;
-    drop(reading);
+    let table = source.read(&source.options(), console)?;
     settings.check(&table.data)?;
     let interrupt = Interrupt::catch()?;
     console.note(&table.summary);
 
-    let fit = fit_in_view(&table.data, &problem, &interrupt, console)?;
+    let fit = fit_in_view(&table.data, &problem, |_| {}, &interrupt, console)?;
     console.note(summary(&fit, console.elapsed()));
     let exit = verdict(&fit, console);
     let mut activity = console.activity("resampling");
@@ -76,7 +73,7 @@ pub fn run(arguments: Arguments, console: &Console) -> anyhow::Result<Exit> {
         counted(fit.model.edges().len(), "edge"),
         100.0 * STABLE,
     );
-    console.summarise(summary, &output)?;
+    console.summarise(summary, output)?;
     if *done == resamples {
         return Ok(exit);
     }

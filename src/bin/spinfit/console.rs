@@ -10,7 +10,7 @@ use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressDrawTarget, Prog
 use log::Level;
 use spinfit::optim::{Progress, Stage};
 
-use crate::arguments::Output;
+use crate::output::Output;
 
 const REDRAW: Duration = Duration::from_millis(100);
 const SPINNER: &str = "{spinner} {prefix} {elapsed}";
@@ -167,9 +167,4 @@ impl Drop for Activity {
 
 fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("templates are constants").progress_chars("=> ")
-}
-
-/// A count with its noun, as in `1 edge` and `2,000 edges`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }

@@ -1,13 +1,15 @@
 //! `spinfit demo`
 
+use spinfit::counted;
 use spinfit::ising::{FitSettings, Model};
 
-use crate::arguments::{Output, Running, optional_output};
-use crate::console::{Console, counted};
+use crate::console::Console;
 use crate::exit::Exit;
-use crate::fit::{fit_in_view, summary, verdict};
+use crate::fitting::{fit_in_view, summary, verdict};
 use crate::interrupt::Interrupt;
+use crate::output::{Output, optional_output};
 use crate::report;
+use crate::running::Running;
 
 const SPINS: usize = 1000;
 const ROWS: usize = 10_000;
@@ -25,7 +27,7 @@ pub struct Arguments {
 
 pub fn run(Arguments { output, running }: &Arguments, console: &Console) -> anyhow::Result<Exit> {
     let (backend, threads, seed) = (running.backend()?, running.threads, running.seed);
-    output.check(&[])?;
+    output.check([])?;
     let truth = Model::planted(SPINS, seed)?;
     let drawing = console.activity("drawing the data");
     let sampling = running.sample_settings()?;
@@ -41,7 +43,7 @@ pub fn run(Arguments { output, running }: &Arguments, console: &Console) -> anyh
     // The fit shares no random numbers with its data.
     let settings = FitSettings { backend, threads, seed: !seed, ..FitSettings::new(LAMBDA) };
     let started = console.elapsed();
-    let fit = fit_in_view(&data, &settings, &Interrupt::catch()?, console)?;
+    let fit = fit_in_view(&data, &settings, |_| {}, &Interrupt::catch()?, console)?;
     console.result(summary(&fit, console.elapsed() - started))?;
     let recovery = fit.model.recovery_of(&truth);
     console.result(format_args!(

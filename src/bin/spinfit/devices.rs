@@ -1,8 +1,8 @@
 //! `spinfit devices`
 
-use spinfit::DeviceKind;
+use spinfit::{DeviceKind, counted};
 
-use crate::console::{Console, counted};
+use crate::console::Console;
 use crate::exit::Exit;
 
 pub fn run(console: &Console) -> anyhow::Result<Exit> {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use spinfit::files::{Coding, ExportOptions, Listing, export, read_model};
 
-use crate::arguments::{Output, optional_output};
 use crate::exit::Exit;
+use crate::output::{Output, optional_output};
 
 #[derive(clap::Args)]
 #[command(mut_arg("output", |output| optional_output("-")(output).help(
@@ -46,7 +46,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
         Arguments { fields: true, .. } => Listing::Fields,
         _ => Listing::Edges,
     };
-    arguments.output.check(&[&arguments.model])?;
+    arguments.output.check([&arguments.model])?;
     let model = read_model(&arguments.model)?;
     arguments.output.write(|path| export(path, &model, ExportOptions { coding, listing }))?;
     Ok(Exit::Success)

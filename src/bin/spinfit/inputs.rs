@@ -1,20 +1,21 @@
-//! A model and a table, for the commands that take both.
+//! The arguments of `score`, `predict` and `report`: a model, a table and an output.
 
 use std::path::PathBuf;
 
-use spinfit::files::{ReadOptions, read_table};
 use spinfit::ising::{Data, Model, SampleSettings};
 
-use crate::arguments::{Output, Reading, Running};
 use crate::console::Console;
 use crate::exit::Exit;
+use crate::output::Output;
+use crate::running::Running;
+use crate::source::Source;
 
 #[derive(clap::Args)]
 pub struct Inputs {
     /// A model file. It needs only `fields` and `edges`
-    model: PathBuf,
-    /// A table with the model's variables, or - for standard input
-    data: PathBuf,
+    pub model: PathBuf,
+    #[command(flatten)]
+    pub output: Output,
     /// The table's +1 means what the fit's did, although it is spelled differently
     #[arg(long)]
     recoded: bool,
@@ -22,37 +23,29 @@ pub struct Inputs {
     #[arg(long, value_name = "C")]
     chains: Option<usize>,
     #[command(flatten)]
-    reading: Reading,
+    source: Source,
     #[command(flatten)]
     running: Running,
 }
 
 impl Inputs {
-    pub fn settings(&self) -> spinfit::Result<SampleSettings> {
+    /// Checks the flags and the output, before anything is read.
+    pub fn checked_settings(&self) -> spinfit::Result<SampleSettings> {
+        self.output.check(self.source.paths().chain([&self.model]))?;
         Ok(SampleSettings { chains: self.chains, ..self.running.sample_settings()? })
     }
 
-    /// Checks `output` against the files that will be read, and gives the model's.
-    pub fn model_path(&self, output: &Output) -> spinfit::Result<&PathBuf> {
-        output.check(&Vec::from_iter(
-            [&self.model, &self.data].into_iter().chain(&self.reading.names),
-        ))?;
-        Ok(&self.model)
-    }
-
     /// Reads the table in the coding of the fit, unless flags give another.
-    pub fn read_data(self, model: &Model, console: &Console) -> spinfit::Result<Data> {
-        let stated = ReadOptions::from(self.reading);
+    pub fn read_data(&self, model: &Model, console: &Console) -> spinfit::Result<Data> {
+        let stated = self.source.options();
         let options = if self.recoded { stated.clone() } else { stated.clone().coded_as(model) };
-        let reading = console.activity("reading");
-        let table = read_table(self.data, &options).inspect_err(|_| {
+        let table = self.source.read(&options, console).inspect_err(|_| {
             if options != stated {
                 console.note(
                     "reading in the coding of the fit; pass --recoded if the table has another",
                 );
             }
         })?;
-        drop(reading);
         console.note(&table.summary);
 
         let data = table.data;

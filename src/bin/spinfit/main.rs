@@ -1,6 +1,5 @@
 //! The `spinfit` command: arguments, progress and signals around the library.
 
-mod arguments;
 mod bench;
 mod bootstrap;
 mod checkpoint;
@@ -10,13 +9,17 @@ mod devices;
 mod exit;
 mod export;
 mod fit;
+mod fitting;
 mod inputs;
 mod interrupt;
+mod output;
 mod predict;
 mod problem;
 mod report;
+mod running;
 mod sample;
 mod score;
+mod source;
 
 use std::process::ExitCode;
 
@@ -24,6 +27,8 @@ use clap::{Parser, Subcommand};
 
 use console::Console;
 use exit::Exit;
+use inputs::Inputs;
+use output::optional_output;
 
 /// Sparse Ising models by L1-penalised maximum likelihood, with a certificate of accuracy.
 #[derive(Parser)]
@@ -45,11 +50,13 @@ enum Command {
     /// Draw rows from a model
     Sample(sample::Arguments),
     /// Give each row of a table its energy and log probability, with log Z and the entropy
-    Score(Box<score::Arguments>),
+    #[command(mut_arg("output", optional_output("-")))]
+    Score(Box<Inputs>),
     /// Give each missing cell of a table its probability of being +1
-    Predict(Box<predict::Arguments>),
+    #[command(mut_arg("output", optional_output("-")))]
+    Predict(Box<Inputs>),
     /// Write one HTML page that shows a model, and checks it against a table
-    Report(Box<report::Arguments>),
+    Report(Box<Inputs>),
     /// Write a model as CSV, .npz or GraphML
     Export(export::Arguments),
     /// Draw data from a known model of 1,000 spins, fit it, and write a report
@@ -64,12 +71,12 @@ fn main() -> ExitCode {
     let Arguments { command, quiet } = Arguments::parse();
     let console = Console::start(quiet);
     let outcome = match command {
-        Command::Fit(arguments) => fit::run(*arguments, &console),
-        Command::Bootstrap(arguments) => bootstrap::run(*arguments, &console),
+        Command::Fit(arguments) => fit::run(&arguments, &console),
+        Command::Bootstrap(arguments) => bootstrap::run(&arguments, &console),
         Command::Sample(arguments) => sample::run(&arguments, &console),
-        Command::Score(arguments) => score::run(*arguments, &console),
-        Command::Predict(arguments) => predict::run(*arguments, &console),
-        Command::Report(arguments) => report::run(*arguments, &console),
+        Command::Score(arguments) => score::run(&arguments, &console),
+        Command::Predict(arguments) => predict::run(&arguments, &console),
+        Command::Report(arguments) => report::run(&arguments, &console),
         Command::Export(arguments) => export::run(&arguments),
         Command::Demo(arguments) => demo::run(&arguments, &console),
         Command::Devices => devices::run(&console),

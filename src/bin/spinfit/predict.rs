@@ -1,23 +1,16 @@
 //! `spinfit predict`
 
+use spinfit::counted;
 use spinfit::files::{read_model, write_predictions};
 
-use crate::arguments::{Output, optional_output};
-use crate::console::{Console, counted};
+use crate::console::Console;
 use crate::exit::Exit;
 use crate::inputs::{Inputs, verdict};
 
-#[derive(clap::Args)]
-#[command(mut_arg("output", optional_output("-")))]
-pub struct Arguments {
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    inputs: Inputs,
-}
-
-pub fn run(Arguments { output, inputs }: Arguments, console: &Console) -> anyhow::Result<Exit> {
-    let (settings, model) = (inputs.settings()?, read_model(inputs.model_path(&output)?)?);
+pub fn run(inputs: &Inputs, console: &Console) -> anyhow::Result<Exit> {
+    let (settings, output) = (inputs.checked_settings()?, &inputs.output);
+    output.check_csv()?;
+    let model = read_model(&inputs.model)?;
     let data = inputs.read_data(&model, console)?;
     let predictions = model.predict_with(&data, &settings, console.follow("predicting"))?;
     output.write(|path| write_predictions(path, &model, &predictions))?;

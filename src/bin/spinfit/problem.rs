@@ -2,9 +2,9 @@
 
 use clap::{Args, ValueEnum};
 use spinfit::Error;
-use spinfit::ising::{Criterion, FitSettings, Method};
+use spinfit::ising::{Criterion, Data, Fit, FitSettings, Method};
 
-use crate::arguments::Running;
+use crate::running::Running;
 
 const FOLDS: usize = 5;
 
@@ -35,7 +35,7 @@ pub struct Problem {
     /// The strength of the L2 penalty
     #[arg(long, value_name = "R", default_value_t = 0.0)]
     ridge: f64,
-    /// The loss
+    /// What to maximise
     #[arg(long, value_enum, default_value_t = MethodName::Likelihood)]
     method: MethodName,
     /// The largest residual of a converged fit. Halving it takes about four times the work [default: 0.25]
@@ -97,10 +97,18 @@ impl Problem {
         })
     }
 
-    /// The `saved` problem, run as the flags in `given` say. They may repeat that problem, but not change it.
-    pub fn resumed(&self, given: FitSettings, saved: FitSettings) -> spinfit::Result<FitSettings> {
+    /// The problem of a saved `fit`, run as the flags in `given` say. They may repeat that problem, but not change it.
+    pub fn resumed(
+        &self,
+        given: FitSettings,
+        fit: &Fit,
+        data: &Data,
+    ) -> spinfit::Result<FitSettings> {
+        let saved = fit.resume(data)?;
+        let criterion = fit.path.as_ref().map(|path| path.criterion).or(saved.selection);
         let changes = [
             ("--lambda", self.lambda.is_some_and(|lambda| lambda != saved.lambda)),
+            ("--select", self.select.is_some() && given.selection != criterion),
             ("--standardize", self.standardize && !saved.standardize),
             ("--refit", self.refit && !saved.refit),
             ("--gamma", self.gamma.is_some_and(|gamma| gamma != saved.gamma)),

@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
-use spinfit::Error;
-use spinfit::files::{read_model, write_rows};
+use spinfit::counted;
+use spinfit::files::{check_rows_extension, read_model, write_rows};
 use spinfit::ising::{Mixing, Sample, SampleSettings};
 
-use crate::arguments::{Output, Running};
-use crate::console::{Console, counted};
+use crate::console::Console;
 use crate::exit::Exit;
 use crate::interrupt::Interrupt;
+use crate::output::Output;
+use crate::running::Running;
 
 #[derive(clap::Args)]
 #[command(mut_arg("output", |output| output.help(
@@ -66,8 +67,8 @@ pub fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<Exit> {
         thin: arguments.thin,
         ..running.sample_settings()?
     };
-    output.check(&[model])?;
-    check_extension(output)?;
+    output.check([model])?;
+    check_rows_extension(output.path())?;
     let model = read_model(model)?;
 
     let given: Vec<_> =
@@ -88,15 +89,6 @@ pub fn run(arguments: &Arguments, console: &Console) -> anyhow::Result<Exit> {
         return Ok(Exit::FellShort);
     }
     Ok(Exit::Success)
-}
-
-/// [`write_rows`] would refuse the same names, but only once the work was done.
-fn check_extension(output: &Output) -> spinfit::Result<()> {
-    let extension = output.path().extension().map(|found| found.to_ascii_lowercase());
-    if extension.is_none_or(|found| found == "npy" || found == "csv") {
-        return Ok(());
-    }
-    Err(Error::Input(format!("{} must end in .npy or .csv", output.path().display())))
 }
 
 fn summary(sample: &Sample, console: &Console) -> String {

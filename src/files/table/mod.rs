@@ -29,7 +29,7 @@ use std::path::{Path, PathBuf};
 
 pub use options::ReadOptions;
 pub use summary::TableSummary;
-pub use write::write_rows;
+pub use write::{check_rows_extension, write_rows};
 pub(super) use write::{guard, write_npy_header};
 
 use crate::error::{Error, Result};

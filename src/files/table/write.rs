@@ -27,16 +27,23 @@ use crate::ising::Data;
 /// ```
 pub fn write_rows(path: impl AsRef<Path>, data: &Data) -> Result<()> {
     let path = path.as_ref();
+    let write = if is_npy(path)? { write_npy } else { write_csv };
+    write_atomically(path, |out| write(out, data))
+}
+
+/// Refuses a name that [`write_rows`] would refuse. Call it before the rows are drawn.
+pub fn check_rows_extension(path: impl AsRef<Path>) -> Result<()> {
+    is_npy(path.as_ref()).map(drop)
+}
+
+fn is_npy(path: &Path) -> Result<bool> {
     let is = |wanted| path.extension().is_some_and(|found| found.eq_ignore_ascii_case(wanted));
     require!(
         is("npy") || is("csv") || path.extension().is_none(),
         "{}: rows are written as .npy or .csv; use one of those extensions",
         path.display()
     );
-    write_atomically(
-        path,
-        |out| if is("npy") { write_npy(out, data) } else { write_csv(out, data) },
-    )
+    Ok(is("npy"))
 }
 
 /// Begins an array in row-major order, of a NumPy type such as `<f8`.
