@@ -1,11 +1,11 @@
 //! Sparse Ising models by L1-penalised maximum likelihood, on any GPU or on the CPU, with nothing to
 //! tune and a certificate of accuracy.
 //!
-//! ```no_run
+//! ```
 //! use spinfit::files::{ReadOptions, read_table};
 //! use spinfit::ising::{FitSettings, fit};
 //!
-//! let table = read_table("data.csv", &ReadOptions::default())?;
+//! let table = read_table("examples/symptoms.csv", &ReadOptions::default())?;
 //! let fit = fit(&table.data, &FitSettings::default())?;
 //! println!("{} edges, converged: {}", fit.model.edges().len(), fit.converged());
 //! # Ok::<(), spinfit::Error>(())
@@ -26,6 +26,8 @@ pub mod files;
 pub mod finite_sum;
 pub mod ising;
 pub mod latent;
+#[cfg(doctest)]
+mod manual;
 mod memory;
 pub mod optim;
 pub mod report;

@@ -5,6 +5,8 @@ mod exports;
 mod guarantee;
 mod ising;
 mod latent;
+#[cfg(all(feature = "cli", unix))]
+mod manual;
 mod methods;
 mod model_file;
 mod proximal;
