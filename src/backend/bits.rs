@@ -40,6 +40,19 @@ impl BitMatrix {
         Self { rows, columns, lines }
     }
 
+    /// The inverse of taking [`Self::lines`] as words, or `None` if no matrix of this shape has them.
+    pub fn from_words(rows: usize, columns: usize, words: &[u32]) -> Option<Self> {
+        let length = rows.checked_next_multiple_of(LINE_BITS)? / 32;
+        let is_padded = |column: &[u32]| {
+            let mut tail = column[rows / 32..].iter();
+            tail.next().is_none_or(|word| word >> (rows % 32) == 0) && tail.all(|&word| word == 0)
+        };
+        (length > 0
+            && length.checked_mul(columns) == Some(words.len())
+            && words.chunks(length).all(is_padded))
+        .then(|| Self::from_lines(rows, columns, bytemuck::pod_collect_to_vec(words)))
+    }
+
     pub fn rows(&self) -> usize {
         self.rows
     }

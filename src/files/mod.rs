@@ -1,4 +1,4 @@
-//! Reading and writing files.
+//! Reading and writing files, and tables in memory.
 
 mod atomic;
 mod export;
@@ -9,8 +9,9 @@ mod table;
 pub use atomic::check_writable;
 pub(crate) use atomic::write_atomically;
 pub use export::{Coding, ExportOptions, Listing, export, write_predictions, write_scores};
-pub use model::{parse_fit, parse_model, read_fit, read_model, write_fit};
+pub use model::{format_fit, parse_fit, parse_model, read_fit, read_model, write_fit};
 pub use stability::write_stability;
 pub use table::{
-    ReadOptions, Table, TableSummary, check_rows_extension, read_table, read_table_from, write_rows,
+    DenseReader, Number, Order, ReadOptions, SparseReader, Table, TableSummary, read_table,
+    read_table_from, check_rows_extension, unpack_rows, write_rows,
 };

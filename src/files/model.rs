@@ -166,11 +166,14 @@ impl FitKeys {
 
 /// Writes a fit as a model file. If that fails, an earlier file at `path` is left as it was.
 pub fn write_fit(path: impl AsRef<Path>, fit: &Fit) -> Result<()> {
+    write_atomically(path.as_ref(), |file| writeln!(file, "{}", format_fit(fit)))
+}
+
+/// The text of a fit's model file, which [`parse_fit`] reads.
+pub fn format_fit(fit: &Fit) -> String {
     let (fit, model) = (FitKeys::of(fit), ModelKeys::of(&fit.model));
-    write_atomically(path.as_ref(), |file| {
-        serde_json::to_writer(&mut *file, &Written { format_version: FORMAT_VERSION, fit, model })?;
-        writeln!(file)
-    })
+    serde_json::to_string(&Written { format_version: FORMAT_VERSION, fit, model })
+        .expect("every key is a string")
 }
 
 /// Reads the model from a model file, which needs only `fields` and `edges`.

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::ReadOptions;
+use super::numbers::Number;
 use crate::error::{Error, Result, require};
 use crate::wording::quoted;
 
@@ -59,7 +60,7 @@ impl Value {
     }
 
     /// The index in [`WORD_PAIRS`], and the side.
-    fn word_pair(&self) -> Option<(usize, Cell)> {
+    pub fn word_pair(&self) -> Option<(usize, Cell)> {
         let Self::Word(word) = self else { return None };
         let index = WORD_PAIRS.as_flattened().iter().position(|known| known == word)?;
         Some((index / 2, (index % 2) as Cell))
@@ -103,6 +104,8 @@ pub(super) enum Kind {
 /// even in a file coded 1/2: [`Self::one_is_low`] says so at the end.
 pub(super) struct Coder {
     threshold: Option<f64>,
+    /// The threshold at the precision of the numbers now being coded.
+    rounded_threshold: Option<f64>,
     /// Values by cell: low, high, missing.
     listed: [Vec<Value>; 3],
     /// The side that `--one` or `--zero` alone leaves to the first other value.
@@ -115,6 +118,8 @@ pub(super) struct Coder {
     seen_pairs: [bool; WORD_PAIRS.len()],
     /// The bits and cells of numbers lately coded.
     recent: Box<[(u64, Cell); SLOTS]>,
+    /// For each cell, the last new number to get it, apart from NaN.
+    examples: [Option<f64>; 3],
 }
 
 impl Coder {
@@ -132,6 +137,7 @@ impl Coder {
         let spins = || zero.iter().chain(one);
         Ok(Self {
             threshold: options.threshold,
+            rounded_threshold: options.threshold,
             open_side: match (zero.is_empty(), one.is_empty(), options.threshold) {
                 (true, false, None) => Some(LOW),
                 (false, true, None) => Some(HIGH),
@@ -143,13 +149,34 @@ impl Coder {
             seen_partner: None,
             seen_pairs: Default::default(),
             recent: Box::new([(0, UNSEEN); _]),
+            examples: [None; 3],
             listed,
         })
     }
 
-    /// Rounds the threshold as the values were, so that a stored 0.7 is at least 0.7.
-    pub fn round_threshold(&mut self, round: impl Fn(f64) -> f64) {
-        self.threshold = self.threshold.map(|threshold| threshold.min(round(threshold)));
+    /// Rounds the threshold as numbers of type `T` were, so that a stored 0.7 is at least 0.7.
+    pub fn round_threshold<T: Number>(&mut self) {
+        let is_float = T::narrow(0.5).widen() == 0.5;
+        let round = |exact: f64| if is_float { exact.min(T::narrow(exact).widen()) } else { exact };
+        let rounded = self.threshold.map(round);
+        if std::mem::replace(&mut self.rounded_threshold, rounded) != rounded {
+            self.recent.fill((0, UNSEEN));
+            self.examples = [None; 3];
+        }
+    }
+
+    /// The threshold, if it decides every finite number.
+    pub fn lone_threshold(&self) -> Option<f64> {
+        let lists_number = self.listed.iter().flatten().any(|v| matches!(v, Value::Number(_)));
+        self.rounded_threshold.filter(|_| !lists_number)
+    }
+
+    /// A number of type `T` for each cell, or any number with [`UNSEEN`] where none is known.
+    pub fn examples<T: Number>(&self) -> [(T, Cell); 3] {
+        [LOW, HIGH, MISSING].map(|cell| match self.examples[usize::from(cell)] {
+            Some(number) if T::narrow(number).widen() == number => (T::narrow(number), cell),
+            _ => (T::default(), UNSEEN),
+        })
     }
 
     /// The cell of a value whose meaning the options fix.
@@ -159,7 +186,7 @@ impl Coder {
         }
         match value {
             Value::Number(number) if number.is_finite() => {
-                self.threshold.map(|threshold| Cell::from(*number >= threshold))
+                self.rounded_threshold.map(|threshold| Cell::from(*number >= threshold))
             }
             _ => value.is_blank().then_some(MISSING),
         }
@@ -215,6 +242,9 @@ impl Coder {
     fn remember_number(&mut self, number: f64) -> Option<Cell> {
         let cell = self.code(&Value::number(number))?;
         self.recent[slot(number.to_bits())] = (number.to_bits(), cell);
+        if !number.is_nan() {
+            self.examples[usize::from(cell)] = Some(number);
+        }
         Some(cell)
     }
 
@@ -254,13 +284,6 @@ impl Coder {
             listed.chain(pairs.iter().map(|pair| pair[side].clone())).collect::<Vec<_>>().join(", ")
         };
         (side(0), side(1))
-    }
-
-    /// The error for a number in a matrix, whose position counts from 0.
-    #[cold]
-    pub fn refuse_entry(&self, row: usize, column: usize, number: f64) -> Error {
-        let place = format!("row {}, column {}", row + 1, column + 1);
-        self.refusal(place, &Value::number(number).to_string())
     }
 
     /// The error for a value that [`Self::code`] refused, with the flags that would admit it.

@@ -31,6 +31,18 @@ impl Limits {
         self.check_bytes(rows.next_multiple_of(LINE_BITS) as u64 / 8 * variables as u64 * bits)
     }
 
+    /// As [`Self::check_table`], for an array of this shape. Returns its rows and variables.
+    pub fn check_array(
+        &mut self,
+        shape: [usize; 2],
+        transpose: bool,
+        bits: u64,
+    ) -> Result<[usize; 2]> {
+        let [rows, variables] = if transpose { [shape[1], shape[0]] } else { shape };
+        require!(rows > 0, "the table has no rows");
+        self.check_table(rows, variables, bits).map(|()| [rows, variables])
+    }
+
     pub fn check_bytes(&mut self, bytes: u64) -> Result<()> {
         self.memory.check("the table", bytes)
     }

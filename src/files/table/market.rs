@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::lines::Lines;
-use super::sparse::Sparse;
+use super::sparse::SparseReader;
 use super::{ReadOptions, Table};
 use crate::error::{Error, Result, require};
 use crate::wording::quoted;
@@ -30,7 +30,7 @@ pub(super) fn read(mut lines: Lines, options: &ReadOptions) -> Result<Table> {
     let mut sizes = next_line(&mut lines)?.ok_or(Error::Input("the matrix has no size".into()))?;
     let (height, width): (usize, usize) = (sizes.take()?, sizes.take()?);
     require!(!symmetric || height == width, "a symmetric matrix must be square");
-    let mut sparse = Sparse::new(height, width, options)?;
+    let mut sparse = SparseReader::new([height, width], &[], options)?;
     let entries = match (coordinates, symmetric) {
         (true, _) => sizes.take()?,
         (false, true) => height as u64 * (height as u64 + 1) / 2,
@@ -46,7 +46,7 @@ pub(super) fn read(mut lines: Lines, options: &ReadOptions) -> Result<Table> {
         if coordinates {
             (row, column) = (line.take_index()?, line.take_index()?);
         }
-        let number = if pattern && coordinates { 1.0 } else { line.take()? };
+        let number: f64 = if pattern && coordinates { 1.0 } else { line.take()? };
         let at_line = |error| Error::Input(format!("line {}: {error}", line.number));
         sparse.set(row, column, number).map_err(at_line)?;
         if symmetric && row != column {

@@ -6,6 +6,7 @@
 mod baskets;
 mod coding;
 mod delimited;
+mod dense;
 mod format;
 mod layout;
 mod limits;
@@ -14,6 +15,7 @@ mod market;
 mod naming;
 mod npy;
 mod npz;
+mod numbers;
 mod options;
 mod pack;
 mod plain;
@@ -27,10 +29,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+pub use dense::{DenseReader, Order};
+pub use numbers::Number;
 pub use options::ReadOptions;
+pub use sparse::SparseReader;
 pub use summary::TableSummary;
-pub use write::{check_rows_extension, write_rows};
 pub(super) use write::{guard, write_npy_header};
+pub use write::{unpack_rows, write_rows};
 
 use crate::error::{Error, Result};
 use crate::ising::Data;

@@ -78,12 +78,26 @@ impl Naming {
     }
 
     /// Meets every variable of an array, and gives each that is kept its column in the data.
-    pub fn admit_unnamed(&mut self, variables: usize) -> Result<Vec<Option<usize>>> {
-        let columns = (1..=variables)
-            .map(|number| self.admit("", Some(number)).then(|| self.kept.len() - 1))
+    /// `names` has one for each, or none.
+    pub fn admit_all(&mut self, variables: usize, names: &[String]) -> Result<Vec<Option<usize>>> {
+        require!(
+            names.is_empty() || names.len() == variables,
+            "{} names were given for {variables} variables",
+            names.len()
+        );
+        let name = |index: usize| names.get(index).map_or("", String::as_str);
+        let columns = (0..variables)
+            .map(|index| self.admit(name(index), Some(index + 1)).then(|| self.kept.len() - 1))
             .collect();
         self.check()?;
         Ok(columns)
+    }
+
+    /// How a message points to a position in an array, whose variable has `column` in the data.
+    pub fn place(&self, position: [usize; 2], column: Option<usize>) -> String {
+        let [down, across] = position.map(|index| index as u128 + 1);
+        let place = format!("row {down}, column {across} (counting from 1)");
+        column.map_or(place.clone(), |column| format!("{place}, of {}", quoted(&self.kept[column])))
     }
 
     /// Refuses options that do not fit the variables, once all have been met.

@@ -1,65 +1,50 @@
 //! NumPy arrays.
 
-use std::io::{BufReader, ErrorKind, Read};
+use std::io::{ErrorKind, Read};
 
+use bytemuck::Pod;
 use half::f16;
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+use npyz::{DType, Endianness, NpyHeader, TypeChar};
 
-use super::coding::{Cell, Coder, HIGH, LOW, UNSEEN};
-use super::limits::Limits;
-use super::naming::Naming;
-use super::pack::{Packer, Record};
+use super::dense::{DenseReader, Order};
+use super::numbers::Number;
 use super::{ReadOptions, Table, unreadable};
 use crate::error::{Error, Result, require};
 use crate::wording::quoted;
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: u64 = 4096;
-/// Elements decoded in one step.
-const CHUNK: usize = 4096;
+/// Bytes read in one step.
+const CHUNK_BYTES: usize = 1 << 17;
 
-/// Appends the numbers in a run of little-endian elements.
-type Decode = fn(&[u8], &mut Vec<f64>);
+/// Takes an array's elements a run at a time, whatever their type.
+pub(super) trait Sink {
+    fn take<T: Number>(&mut self, numbers: &[T]) -> Result<()>;
+}
 
-macro_rules! decode {
-    ($type:ty) => {
-        decode!($type, |number| number as f64)
-    };
-    ($type:ty, $widen:expr) => {
-        |bytes, numbers| {
-            let elements = bytes.as_chunks().0.iter().map(|bytes| <$type>::from_le_bytes(*bytes));
-            numbers.extend(elements.map($widen))
-        }
-    };
+impl Sink for DenseReader {
+    fn take<T: Number>(&mut self, numbers: &[T]) -> Result<()> {
+        self.push_numbers(numbers)
+    }
 }
 
 /// An array whose header has been read.
 pub(super) struct Array<R> {
     header: NpyHeader,
-    source: BufReader<R>,
-    bytes: Vec<u8>,
-}
-
-/// How an array's elements are stored.
-pub(super) struct Element {
-    size: usize,
-    big_endian: bool,
-    decode: Decode,
-    /// Rounds a number to the type's precision.
-    pub round: fn(f64) -> f64,
+    source: R,
 }
 
 impl<R: Read> Array<R> {
-    pub fn open(source: R) -> Result<Self> {
-        let mut source = BufReader::with_capacity(1 << 18, source);
-        Ok(Self { header: read_header(&mut source)?, source, bytes: Vec::new() })
+    pub fn open(mut source: R) -> Result<Self> {
+        Ok(Self { header: read_header(&mut source)?, source })
     }
 
     pub fn shape(&self) -> Vec<usize> {
         self.header.shape().iter().map(|&n| usize::try_from(n).unwrap_or(usize::MAX)).collect()
     }
 
-    pub fn element(&self) -> Result<Element> {
+    /// Passes every element, in the order stored, to `sink`.
+    pub fn pour<S: Sink>(self, sink: &mut S) -> Result<()> {
         let dtype = self.header.dtype();
         let refusal = || {
             Error::Input(format!(
@@ -68,68 +53,45 @@ impl<R: Read> Array<R> {
             ))
         };
         let DType::Plain(plain) = &dtype else { return Err(refusal()) };
-        let (kind, size) = (plain.type_char(), plain.size_field());
-        let decode: Decode = match (kind, size) {
-            (TypeChar::Bool | TypeChar::Uint, 1) => decode!(u8),
-            (TypeChar::Uint, 2) => decode!(u16),
-            (TypeChar::Uint, 4) => decode!(u32),
-            (TypeChar::Uint, 8) => decode!(u64),
-            (TypeChar::Int, 1) => decode!(i8),
-            (TypeChar::Int, 2) => decode!(i16),
-            (TypeChar::Int, 4) => decode!(i32),
-            (TypeChar::Int, 8) => decode!(i64),
-            (TypeChar::Float, 2) => decode!(f16, f64::from),
-            (TypeChar::Float, 4) => decode!(f32),
-            (TypeChar::Float, 8) => decode!(f64, |number| number),
+        let pour = match (plain.type_char(), plain.size_field()) {
+            (TypeChar::Bool | TypeChar::Uint, 1) => Self::pour_as::<u8, S>,
+            (TypeChar::Uint, 2) => Self::pour_as::<u16, S>,
+            (TypeChar::Uint, 4) => Self::pour_as::<u32, S>,
+            (TypeChar::Uint, 8) => Self::pour_as::<u64, S>,
+            (TypeChar::Int, 1) => Self::pour_as::<i8, S>,
+            (TypeChar::Int, 2) => Self::pour_as::<i16, S>,
+            (TypeChar::Int, 4) => Self::pour_as::<i32, S>,
+            (TypeChar::Int, 8) => Self::pour_as::<i64, S>,
+            (TypeChar::Float, 2) => Self::pour_as::<f16, S>,
+            (TypeChar::Float, 4) => Self::pour_as::<f32, S>,
+            (TypeChar::Float, 8) => Self::pour_as::<f64, S>,
             _ => return Err(refusal()),
         };
-        let round: fn(f64) -> f64 = match (kind, size) {
-            (TypeChar::Float, 2) => |number| f16::from_f64(number).into(),
-            (TypeChar::Float, 4) => |number| f64::from(number as f32),
-            _ => |number| number,
-        };
-        let big_endian = plain.endianness() == Endianness::Big;
-        Ok(Element { size: size as usize, big_endian, decode, round })
+        pour(self, plain.endianness() != Endianness::of_machine(), sink)
     }
 
-    fn read_bytes(&mut self, count: usize) -> Result<&mut [u8]> {
-        self.bytes.resize(count, 0);
-        match self.source.read_exact(&mut self.bytes) {
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(self.wrong_size("less")),
-            result => result.map(|()| self.bytes.as_mut_slice()).map_err(unreadable),
+    fn pour_as<T: Number + Pod, S: Sink>(mut self, is_swapped: bool, sink: &mut S) -> Result<()> {
+        let mut remaining = usize::try_from(self.header.len()).unwrap_or(usize::MAX);
+        let mut numbers = vec![T::default(); CHUNK_BYTES / size_of::<T>()];
+        while remaining > 0 {
+            numbers.truncate(remaining);
+            remaining -= numbers.len();
+            let bytes = bytemuck::cast_slice_mut(&mut numbers);
+            self.source.read_exact(bytes).map_err(|error| match error.kind() {
+                ErrorKind::UnexpectedEof => self.wrong_size("less"),
+                _ => unreadable(error),
+            })?;
+            if is_swapped && size_of::<T>() > 1 {
+                bytes.chunks_exact_mut(size_of::<T>()).for_each(<[u8]>::reverse);
+            }
+            sink.take(&numbers)?;
         }
+        self.finish()
     }
 
     fn wrong_size(&self, comparison: &str) -> Error {
         let shape = self.header.shape();
         Error::Input(format!("the array holds {comparison} than its header's shape, {shape:?}"))
-    }
-
-    /// Passes each of the next `count` elements, and its index among them, to `visit`.
-    fn visit(
-        &mut self,
-        element: &Element,
-        count: usize,
-        mut visit: impl FnMut(usize, f64) -> Result<()>,
-    ) -> Result<()> {
-        let mut numbers = Vec::new();
-        for start in (0..count).step_by(CHUNK) {
-            let bytes = self.read_bytes(CHUNK.min(count - start) * element.size)?;
-            if element.big_endian {
-                bytes.chunks_mut(element.size).for_each(<[u8]>::reverse);
-            }
-            numbers.clear();
-            (element.decode)(bytes, &mut numbers);
-            (start..).zip(&numbers).try_for_each(|(index, &number)| visit(index, number))?;
-        }
-        Ok(())
-    }
-
-    /// Passes every element, in the order stored, to `visit`.
-    pub fn visit_all(mut self, visit: impl FnMut(usize, f64) -> Result<()>) -> Result<()> {
-        let count = usize::try_from(self.header.len()).unwrap_or(usize::MAX);
-        self.visit(&self.element()?, count, visit)?;
-        self.finish()
     }
 
     /// The letters of an array that holds one short string.
@@ -180,8 +142,7 @@ fn read_header(source: &mut impl Read) -> Result<NpyHeader> {
 }
 
 /// Reads a two-dimensional array as a table.
-pub(super) fn read(mut array: Array<impl Read>, options: &ReadOptions) -> Result<Table> {
-    let element = array.element()?;
+pub(super) fn read(array: Array<impl Read>, options: &ReadOptions) -> Result<Table> {
     let shape = array.shape();
     let &[height, width] = shape.as_slice() else {
         return Err(Error::Input(format!(
@@ -189,86 +150,8 @@ pub(super) fn read(mut array: Array<impl Read>, options: &ReadOptions) -> Result
              columns of variables"
         )));
     };
-    let (rows, variables) = if options.transpose { (width, height) } else { (height, width) };
-    require!(rows > 0, "the table has no rows");
-    Limits::new(options).check_table(rows, variables, 1)?;
-    let mut naming = Naming::new(options)?;
-    let columns = naming.admit_unnamed(variables)?;
-    let mut coder = Coder::new(options)?;
-    coder.round_threshold(element.round);
-
-    let by_rows = array.header.order() == Order::C;
-    let (records, length) = if by_rows { (height, width) } else { (width, height) };
-    let record = if by_rows == options.transpose { Record::Variable } else { Record::Observation };
-    let filtered = record == Record::Observation && naming.kept().len() < variables;
-    let mut packer =
-        Packer::new(record, if filtered { naming.kept().len() } else { length }, options)?;
-    let mut known = KnownBytes::new(&element);
-    let mut cells = Vec::new();
-    for outer in 0..records {
-        if record == Record::Variable && columns[outer].is_none() {
-            array.visit(&element, length, |_, _| Ok(()))?;
-            continue;
-        }
-        let refusal = |coder: &Coder, inner: usize, number: f64| {
-            let (row, column) = if by_rows { (outer, inner) } else { (inner, outer) };
-            coder.refuse_entry(row, column, number)
-        };
-        let mut code = |inner: usize, number: f64| {
-            coder.code_number(number).ok_or_else(|| refusal(&coder, inner, number))
-        };
-        cells.clear();
-        if element.size == 1 && !filtered {
-            for start in (0..length).step_by(CHUNK) {
-                let bytes = array.read_bytes(CHUNK.min(length - start))?;
-                known.translate(bytes, &mut cells, |inner, number| code(start + inner, number))?;
-            }
-        } else {
-            array.visit(&element, length, |inner, number| {
-                if !filtered || columns[inner].is_some() {
-                    cells.push(code(inner, number)?);
-                }
-                Ok(())
-            })?;
-        }
-        packer.push(&cells)?;
-    }
-    array.finish()?;
-    Table::new(packer.finish()?, &coder, naming, Vec::new())
-}
-
-/// The cells of the one-byte elements met so far.
-struct KnownBytes {
-    decode: Decode,
-    cells: [Cell; 256],
-}
-
-impl KnownBytes {
-    fn new(element: &Element) -> Self {
-        Self { decode: element.decode, cells: [UNSEEN; 256] }
-    }
-
-    /// Appends the cells of `bytes`, asking `code` about each value once.
-    fn translate(
-        &mut self,
-        bytes: &[u8],
-        cells: &mut Vec<Cell>,
-        mut code: impl FnMut(usize, f64) -> Result<Cell>,
-    ) -> Result<()> {
-        let union = |bytes: &[u8]| bytes.iter().fold(0, |all, byte| all | byte);
-        if self.cells[..2] == [LOW, HIGH] && union(bytes) <= 1 {
-            cells.extend_from_slice(bytes);
-            return Ok(());
-        }
-        for (index, &byte) in bytes.iter().enumerate() {
-            let known = &mut self.cells[usize::from(byte)];
-            if *known == UNSEEN {
-                let mut number = Vec::new();
-                (self.decode)(&[byte], &mut number);
-                *known = code(index, number[0])?;
-            }
-        }
-        cells.extend(bytes.iter().map(|&byte| self.cells[usize::from(byte)]));
-        Ok(())
-    }
+    let order = if array.header.order() == npyz::Order::C { Order::Rows } else { Order::Columns };
+    let mut reader = DenseReader::new([height, width], order, &[], options)?;
+    array.pour(&mut reader)?;
+    reader.finish()
 }

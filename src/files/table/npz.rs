@@ -5,8 +5,9 @@ use std::io::{Read, Seek};
 use zip::ZipArchive;
 
 use super::limits::Limits;
-use super::npy::{self, Array};
-use super::sparse::Sparse;
+use super::npy::{self, Array, Sink};
+use super::numbers::Number;
+use super::sparse::SparseReader;
 use super::{ReadOptions, Table, unreadable};
 use crate::error::{Error, Result, require};
 use crate::wording::{list, quoted};
@@ -47,13 +48,9 @@ impl<R: Read + Seek> Archive<R> {
         let array = self.open(name)?;
         let count = array.shape().iter().product::<usize>() as u64;
         limits.check_bytes(count.saturating_mul(2 * size_of::<usize>() as u64))?;
-        let mut indices = Vec::new();
-        array.visit_all(|_, index| {
-            require!(index >= 0.0 && index.fract() == 0.0, "the matrix's {name} holds {index}");
-            indices.push(index as usize);
-            Ok(())
-        })?;
-        Ok(indices)
+        let mut indices = Indices { name, indices: Vec::new() };
+        array.pour(&mut indices)?;
+        Ok(indices.indices)
     }
 
     /// Reads what `scipy.sparse.save_npz` writes.
@@ -88,20 +85,45 @@ impl<R: Read + Seek> Archive<R> {
             "the sparse matrix's arrays disagree"
         );
 
-        let mut sparse = Sparse::new(height, width, options)?;
-        sparse.coder.round_threshold(data.element()?.round);
+        let reader = SparseReader::new([height, width], &[], options)?;
         let mut run = 0;
-        data.visit_all(|entry, number| {
+        let positions = minor.iter().enumerate().map(|(entry, &inner)| {
             while compressed && major[run + 1] <= entry {
                 run += 1;
             }
-            let (outer, inner) = (if compressed { run } else { major[entry] }, minor[entry]);
-            if by_columns {
-                sparse.set(inner, outer, number)
-            } else {
-                sparse.set(outer, inner, number)
-            }
-        })?;
-        sparse.finish()
+            let outer = if compressed { run } else { major[entry] };
+            if by_columns { (inner, outer) } else { (outer, inner) }
+        });
+        let mut entries = Entries { reader, positions };
+        data.pour(&mut entries)?;
+        entries.reader.finish()
+    }
+}
+
+struct Indices<'a> {
+    name: &'a str,
+    indices: Vec<usize>,
+}
+
+impl Sink for Indices<'_> {
+    fn take<T: Number>(&mut self, numbers: &[T]) -> Result<()> {
+        for index in numbers.iter().map(|number| number.widen()) {
+            require!(index as usize as f64 == index, "the matrix's {} holds {index}", self.name);
+            self.indices.push(index as usize);
+        }
+        Ok(())
+    }
+}
+
+/// Gives each of a sparse matrix's values the next position.
+struct Entries<P> {
+    reader: SparseReader,
+    positions: P,
+}
+
+impl<P: Iterator<Item = (usize, usize)>> Sink for Entries<P> {
+    fn take<T: Number>(&mut self, numbers: &[T]) -> Result<()> {
+        let mut entries = numbers.iter().zip(&mut self.positions);
+        entries.try_for_each(|(&number, (down, across))| self.reader.set(down, across, number))
     }
 }

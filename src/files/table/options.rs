@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::coding::Value;
 use crate::ising::Model;
 
 /// How to read a table. The default reads any plainly coded one.
@@ -48,6 +49,10 @@ impl ReadOptions {
                 Some(least) => self.threshold = Some(least),
                 None => self.one.push(value.into()),
             }
+        }
+        // Beside a threshold, words such as yes were read without being listed.
+        if self.threshold.is_some() {
+            self.one.retain(|value| Value::parse(value).word_pair().is_none());
         }
         self
     }

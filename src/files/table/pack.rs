@@ -40,6 +40,11 @@ impl Packer {
         Ok(Self { record, length, records: 0, ones, missing: None, limits })
     }
 
+    /// The cells in a record.
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
     /// Rows and variables, given the number of records.
     fn shape(&self, records: usize) -> (usize, usize) {
         match self.record {

@@ -1,15 +1,27 @@
 //! Matrices given entry by entry, with zeros left out.
 
-use super::coding::{Cell, Coder, HIGH, MISSING};
+use super::coding::{Cell, Coder, HIGH, MISSING, Value};
 use super::limits::Limits;
 use super::naming::Naming;
+use super::numbers::Number;
 use super::pack::Planes;
 use super::{ReadOptions, Table};
 use crate::backend::bits::BitMatrix;
 use crate::error::{Result, require};
 
-pub(super) struct Sparse {
-    pub coder: Coder,
+/// Reads a sparse matrix in memory, with the codings of [`read_table`](super::read_table).
+///
+/// ```
+/// use spinfit::files::{ReadOptions, SparseReader};
+///
+/// let mut reader = SparseReader::new([1000, 3], &[], &ReadOptions::default())?;
+/// reader.set(7, 2, true)?;
+/// let data = reader.finish()?.data;
+/// assert_eq!([data.get(7, 1), data.get(7, 2)], [Some(false), Some(true)]);
+/// # Ok::<(), spinfit::Error>(())
+/// ```
+pub struct SparseReader {
+    coder: Coder,
     naming: Naming,
     transpose: bool,
     /// Each variable's column in the data, unless it is dropped.
@@ -19,34 +31,35 @@ pub(super) struct Sparse {
     given: BitMatrix,
 }
 
-impl Sparse {
-    pub fn new(height: usize, width: usize, options: &ReadOptions) -> Result<Self> {
+impl SparseReader {
+    /// `shape` counts rows and columns. Without `names`, the variables are `x0`, `x1` and so on.
+    pub fn new(shape: [usize; 2], names: &[String], options: &ReadOptions) -> Result<Self> {
         let transpose = options.transpose;
-        let (rows, variables) = if transpose { (width, height) } else { (height, width) };
-        require!(rows > 0, "the table has no rows");
-        Limits::new(options).check_table(rows, variables, 3)?;
+        let [rows, variables] = Limits::new(options).check_array(shape, transpose, 3)?;
         let mut naming = Naming::new(options)?;
-        let columns = naming.admit_unnamed(variables)?;
+        let columns = naming.admit_all(variables, names)?;
         let given = BitMatrix::zeros(rows, naming.kept().len());
         let planes = Planes { ones: given.clone(), missing: None };
         Ok(Self { coder: Coder::new(options)?, naming, transpose, columns, planes, given })
     }
 
-    /// Takes the entry at a position in the file, counting from 0.
-    pub fn set(&mut self, down: usize, across: usize, number: f64) -> Result<()> {
-        let place = || format!("row {}, column {}", down as u128 + 1, across as u128 + 1);
+    /// Takes the entry at a position in the matrix, counting from 0. Each may be given once.
+    pub fn set<T: Number>(&mut self, down: usize, across: usize, number: T) -> Result<()> {
+        let place = |column| self.naming.place([down, across], column);
         let (row, variable) = if self.transpose { (across, down) } else { (down, across) };
         let inside = row < self.given.rows() && variable < self.columns.len();
-        require!(inside, "the entry at {} is outside the matrix", place());
+        require!(inside, "the entry at {} is outside the matrix", place(None));
         let Some(column) = self.columns[variable] else { return Ok(()) };
         require!(
             !self.given.get(row, column),
             "{} is given twice; merge the entries, as with X.sum_duplicates()",
-            place()
+            place(None)
         );
         self.given.set(row, column);
-        let Some(cell) = self.coder.code_number(number) else {
-            return Err(self.coder.refuse_entry(down, across, number));
+        self.coder.round_threshold::<T>();
+        let Some(cell) = self.coder.code_number(number.widen()) else {
+            let text = Value::number(number.widen()).to_string();
+            return Err(self.coder.refusal(place(Some(column)), &text));
         };
         if let Some(plane) = self.planes.flagged_by(cell) {
             plane.set(row, column);
@@ -54,6 +67,7 @@ impl Sparse {
         Ok(())
     }
 
+    /// The table, in which each entry that was not given is the value 0.
     pub fn finish(mut self) -> Result<Table> {
         let mut zeros = self.given;
         zeros.invert_except(None);

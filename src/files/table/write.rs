@@ -46,6 +46,22 @@ fn is_npy(path: &Path) -> Result<bool> {
     Ok(is("npy"))
 }
 
+/// Fills `cells` row by row with 0 for the spin -1, 1 for +1 and 2 for a missing cell.
+///
+/// ```
+/// let data = spinfit::ising::Data::from_fn(2, 3, |row, variable| row == variable)?;
+/// let mut cells = [0; 6];
+/// spinfit::files::unpack_rows(&data, &mut cells)?;
+/// assert_eq!(cells, [1, 0, 0, 0, 1, 0]);
+/// # Ok::<(), spinfit::Error>(())
+/// ```
+pub fn unpack_rows(data: &Data, mut cells: &mut [u8]) -> Result<()> {
+    let count = data.rows() * data.variables();
+    require!(cells.len() == count, "the table has {count} cells, not {}", cells.len());
+    for_each_row(data, |row| cells.write_all(row)).expect("the cells have room");
+    Ok(())
+}
+
 /// Begins an array in row-major order, of a NumPy type such as `<f8`.
 pub(in crate::files) fn write_npy_header(
     out: &mut dyn Write,

@@ -67,6 +67,7 @@ fn a_table_can_be_read_as_the_fit_read_its_own() {
         ("2", "1,1", "00"),
         ("no", "yes,no", "01"),
         ("at least 3", "4,2", "10"),
+        ("at least 3, true", "false,3", "01"),
         ("4, 5", "1,5", "01"),
     ] {
         let model = model("a,b", Some(fitted));

@@ -1,6 +1,7 @@
 //! NumPy, SciPy and Matrix Market files.
 
 use npyz::{Order, WriterBuilder};
+use spinfit::files::{self, DenseReader};
 
 use super::*;
 
@@ -95,7 +96,58 @@ fn a_header_that_lies_about_its_size_is_refused() {
 fn a_threshold_is_met_at_the_precision_stored() {
     let options = ReadOptions { threshold: Some(0.7), ..ReadOptions::default() };
     let bytes = npy("<f4", &[1, 3], Order::C, [0.7f32, 0.69, f32::NAN]);
-    assert_eq!(picture(&read_with(bytes, &options)), "10?");
+    let table = read_with(bytes, &options);
+    assert_eq!((picture(&table).as_str(), table.data.plus_one()), ("10?", "at least 0.7"));
+}
+
+#[test]
+fn an_array_in_memory_may_come_in_any_pieces() {
+    for (case, mut rng) in seeded(60).enumerate() {
+        let expected = random_cells(&mut rng, true);
+        let (order, stored) = match case % 2 {
+            0 => (files::Order::Rows, expected.concat()),
+            _ => (files::Order::Columns, transposed(&expected).concat()),
+        };
+        let threshold = (case % 3 == 0).then_some(0.5);
+        let options = ReadOptions { threshold, missing: strings("-9"), ..ReadOptions::default() };
+        let shape = [expected.len(), expected[0].len()];
+        let mut reader = DenseReader::new(shape, order, &[], &options).unwrap();
+        for piece in stored.chunks(rng.random_range(1..6000)) {
+            let numbers = Vec::from_iter(piece.iter().map(|cell| cell.map_or(-9, i64::from)));
+            let floats = Vec::from_iter(piece.iter().map(|cell| cell.map_or(f32::NAN, f32::from)));
+            let pushed = match rng.random_range(0..3) {
+                0 => reader.push_numbers(&numbers),
+                1 => reader.push_numbers(&floats),
+                _ => reader.push_categories(&["No", "yes ", "unused"], &numbers),
+            };
+            pushed.unwrap();
+        }
+        assert!(cells(&reader.finish().unwrap().data) == expected, "case {case}");
+    }
+}
+
+#[test]
+fn an_array_in_memory_is_refused_with_the_cause() {
+    let (names, plain) = (strings("a,b"), ReadOptions::default());
+    let reader = || DenseReader::new([2, 2], files::Order::Columns, &names, &plain).unwrap();
+    let odd = reader().push_categories(&["no", "maybe"], &[0, 0, 1, 0]).unwrap_err();
+    assert_mentions(odd, &["row 1, column 2", "\"b\"", "\"maybe\""]);
+    assert_mentions(reader().push_numbers(&[0.0, f64::INFINITY]).unwrap_err(), &["row 2", "inf"]);
+    assert_mentions(reader().push_categories(&["no"], &[1]).unwrap_err(), &["categories"]);
+    assert_mentions(reader().push_numbers(&[true; 5]).unwrap_err(), &["shape"]);
+    assert_mentions(reader().finish().unwrap_err(), &["lacks 4 cells"]);
+}
+
+#[test]
+fn a_damaged_serialised_table_is_refused() {
+    let data = Data::from_fn_with_missing(3, 2, |row, k| (row != k).then_some(true)).unwrap();
+    let sent = serde_json::to_value(&data).unwrap();
+    assert_eq!(serde_json::from_value::<Data>(sent.clone()).unwrap(), data);
+    for (place, value) in [("/rows", 2), ("/rows", 513), ("/rows", 0), ("/ones/0", 1)] {
+        let mut damaged = sent.clone();
+        *damaged.pointer_mut(place).unwrap() = value.into();
+        assert_mentions(serde_json::from_value::<Data>(damaged).unwrap_err(), &["damaged"]);
+    }
 }
 
 fn scipy(format: &str, indices: [(&str, &[i32]); 2], data: &[i32]) -> Vec<u8> {
