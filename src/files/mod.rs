@@ -12,6 +12,6 @@ pub use export::{Coding, ExportOptions, Listing, export, write_predictions, writ
 pub use model::{format_fit, parse_fit, parse_model, read_fit, read_model, write_fit};
 pub use stability::write_stability;
 pub use table::{
-    DenseReader, Number, Order, ReadOptions, SparseReader, Table, TableSummary, read_table,
-    read_table_from, check_rows_extension, unpack_rows, write_rows,
+    DenseReader, Number, Order, ReadOptions, SparseReader, Table, TableSummary,
+    check_rows_extension, read_table, read_table_from, unpack_rows, write_rows,
 };

@@ -1,15 +1,14 @@
 //! How much a fit's graph would change with another sample: the same estimator, on resampled rows.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
+use std::ops::{ControlFlow, Range};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use statrs::statistics::{Data as Values, OrderStatistics};
 
+use super::parallel::SharedWatch;
 use super::selection::{Estimate, Estimator};
 use super::{Data, Edge, Fit, FitSettings, Model, unit_rng};
 use crate::backend::{Backend, with_threads};
@@ -111,18 +110,19 @@ pub struct Bootstrap<'a> {
     model: &'a Model,
     settings: &'a BootstrapSettings,
     problem: FitSettings,
-    start: Estimate,
+}
+
+/// Where the fit of every resample begins.
+struct Start {
+    estimate: Estimate,
     step: f64,
 }
 
 impl<'a> Bootstrap<'a> {
-    /// `fit` is of `data`. Its penalised model is fitted again, roughly, for the resamples to start from.
+    /// It is an error unless `fit` is of `data`.
     pub fn new(data: &'a Data, fit: &'a Fit, settings: &'a BootstrapSettings) -> Result<Self> {
         settings.check(data)?;
-        require!(
-            fit.model.names() == data.names(),
-            "the fit is of other variables than the data; bootstrap the table that was fitted"
-        );
+        fit.check_data(data)?;
         let problem = FitSettings {
             seed: settings.seed,
             backend: settings.backend,
@@ -130,71 +130,51 @@ impl<'a> Bootstrap<'a> {
             ..fit.settings.clone()
         };
         problem.check(data.variables())?;
-        let mut estimator = Estimator::new(data, &problem);
-        let penalised = with_threads(settings.threads, || {
-            let watch = &mut Watch::unattended(None);
-            Ok(estimator.propose(problem.lambda, Some(&fit.model), watch)?.model)
-        })?;
-        let start = Estimate { penalised, ..Estimate::at(problem.lambda, fit.model.clone()) };
-        let step = estimator.step;
-        Ok(Self { data, model: &fit.model, settings, problem, start, step })
+        Ok(Self { data, model: &fit.model, settings, problem })
     }
 
-    /// Fits resample `index`, which depends on the seed and the index alone. If `callback` breaks,
-    /// the result is [`Error::Cancelled`].
-    pub fn run(
-        &self,
-        index: usize,
-        callback: impl FnMut(&Progress) -> ControlFlow<()> + Send,
-    ) -> Result<Resample> {
-        with_threads(self.settings.threads, || self.resample(index, Watch::new(None, callback)))
-    }
-
-    /// Runs every resample, one on each thread at a time, and combines them. If `callback` breaks,
-    /// the result is from those that had finished, or [`Error::Cancelled`] if none had.
+    /// Runs every resample, and combines them. If `callback` breaks, the result is from those that
+    /// had finished, or [`Error::Cancelled`] if none had.
     pub fn run_all(
         &self,
         callback: impl FnMut(&Progress) -> ControlFlow<()> + Send,
     ) -> Result<Stability> {
-        let (started, total) = (Instant::now(), self.settings.resamples);
-        let (taken, finished) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        let (callback, has_stopped) = (Mutex::new(callback), AtomicBool::new(false));
-        let report = |_: &Progress| {
-            let fraction = finished.load(Relaxed) as f64 / total as f64;
-            let (stage, elapsed) = (Stage::Resampling, started.elapsed());
-            let progress = Progress { stage, elapsed, fraction, ..Progress::default() };
-            // One thread's report is as good as another's, so none waits.
-            if callback.try_lock().is_ok_and(|mut callback| callback(&progress).is_break()) {
-                has_stopped.store(true, Relaxed);
-            }
-            if has_stopped.load(Relaxed) {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        };
-        let work = |_: rayon::BroadcastContext| {
+        let resamples = self.run(0..self.settings.resamples, callback)?;
+        if resamples.is_empty() { Err(Error::Cancelled) } else { self.combine(&resamples) }
+    }
+
+    /// Fits these resamples, one on each thread at a time. Each depends on the seed and its index
+    /// alone. If `callback` breaks, the result is those that had finished.
+    pub fn run(
+        &self,
+        indices: Range<usize>,
+        callback: impl FnMut(&Progress) -> ControlFlow<()> + Send,
+    ) -> Result<Vec<Resample>> {
+        let mut watch = Watch::new(None, callback);
+        let shared = SharedWatch::new(&mut watch, Stage::Resampling, indices.len());
+        let taken = AtomicUsize::new(indices.start);
+        let work = |start: &Start| {
             let mut done = Vec::new();
             while let index = taken.fetch_add(1, Relaxed)
-                && index < total
+                && index < indices.end
             {
-                match self.resample(index, Watch::new(None, report)) {
+                match self.resample(index, start, shared.branch()) {
                     Ok(resample) => done.push(resample),
                     Err(Error::Cancelled) => break,
                     Err(error) => {
-                        has_stopped.store(true, Relaxed);
+                        shared.stop();
                         return Err(error);
                     }
                 }
-                finished.fetch_add(1, Relaxed);
+                shared.finish(1);
             }
             Ok(done)
         };
         let shares = with_threads(self.settings.threads, || {
-            rayon::broadcast(work).into_iter().collect::<Result<Vec<_>>>()
+            let start = self.start(shared.branch())?;
+            rayon::broadcast(|_| work(&start)).into_iter().collect::<Result<Vec<_>>>()
         })?;
-        let resamples: Vec<_> = shares.into_iter().flatten().collect();
-        if resamples.is_empty() { Err(Error::Cancelled) } else { self.combine(&resamples) }
+        Ok(shares.into_iter().flatten().collect())
     }
 
     /// Summarises any resamples, in any order.
@@ -236,15 +216,25 @@ impl<'a> Bootstrap<'a> {
         })
     }
 
-    fn resample(&self, index: usize, mut watch: Watch) -> Result<Resample> {
+    /// Fits the penalised model again, roughly, since a refit does not keep it.
+    fn start(&self, mut watch: Watch) -> Result<Start> {
+        let (mut estimator, lambda) =
+            (Estimator::new(self.data, &self.problem), self.problem.lambda);
+        let penalised = estimator.propose(lambda, Some(self.model), &mut watch)?.model;
+        let estimate = Estimate { penalised, ..Estimate::at(lambda, self.model.clone()) };
+        Ok(Start { estimate, step: estimator.step })
+    }
+
+    fn resample(&self, index: usize, start: &Start, mut watch: Watch) -> Result<Resample> {
         let (mut rng, rows) = (unit_rng(self.settings.seed, index), self.data.rows());
         let firsts = std::iter::repeat_with(|| rng.random_range(0..rows));
         let runs = firsts.flat_map(|first| first..first + self.settings.block_rows);
         let data = self.data.select_rows(&Vec::from_iter(runs.take(rows).map(|row| row % rows)));
 
         let mut estimator =
-            Estimator { rng, step: self.step, ..Estimator::new(&data, &self.problem) };
-        let estimate = estimator.estimate(self.problem.lambda, Some(&self.start), &mut watch)?;
+            Estimator { rng, step: start.step, ..Estimator::new(&data, &self.problem) };
+        let estimate =
+            estimator.estimate(self.problem.lambda, Some(&start.estimate), &mut watch)?;
         let edges = match estimate.failure {
             Some(Status::Cancelled) => return Err(Error::Cancelled),
             Some(_) => None,

@@ -2,6 +2,7 @@
 
 use super::Model;
 use super::centred::Centred;
+use crate::optim::watch::{Haltable, Watch};
 
 /// A model's graph, listed by variable.
 pub struct Graph<'a> {
@@ -18,6 +19,12 @@ impl<'a> Graph<'a> {
             links[edge.j].push((edge.i, edge.coupling));
         }
         Self { fields: model.fields(), links }
+    }
+
+    /// A variable's field, with the pull of these spins.
+    pub fn local_field(&self, variable: usize, spins: &[f64]) -> f64 {
+        let pulls = self.links[variable].iter().map(|&(other, coupling)| coupling * spins[other]);
+        self.fields[variable] + pulls.sum::<f64>()
     }
 
     /// The connected parts of `free`, which is sorted, as each of them is.
@@ -57,6 +64,11 @@ impl<'a> Graph<'a> {
     }
 }
 
+/// `model` is centred on zero.
+pub fn log_weight_of_all_minus(model: &Centred) -> f64 {
+    model.edges().map(|(_, coupling)| coupling).sum::<f64>() - model.fields().iter().sum::<f64>()
+}
+
 /// The probability of every state of a small model. Bit `i` of a state's index is site `i`.
 ///
 /// A fit's enumeration multiplies weights, for speed. This adds their logarithms, so that no
@@ -64,24 +76,29 @@ impl<'a> Graph<'a> {
 pub struct Law {
     probabilities: Vec<f64>,
     pub log_z: f64,
-    /// The log probability that every spin is -1.
-    pub log_all_minus: f64,
 }
 
 impl Law {
     /// The most sites to enumerate once for each row of a table. Beyond it, sampling is as quick.
     pub const MOST_SITES_PER_ROW: usize = 18;
 
+    /// As [`Self::of`], with a report to `watch` unless that would take longer than the work.
+    pub fn watched(model: &Centred, watch: &mut Watch) -> Haltable<Self> {
+        if model.sites() > 8 {
+            watch.tick(0)?;
+        }
+        Ok(Self::of(model))
+    }
+
     /// `model` is centred on zero.
     pub fn of(model: &Centred) -> Self {
         // Raising a spin gains this much when all others are down, and `4 J` for each that is up.
         let mut gains_alone: Vec<f64> = model.fields().iter().map(|field| 2.0 * field).collect();
-        let mut all_minus = -model.fields().iter().sum::<f64>();
+
         for (pair, coupling) in model.edges() {
             pair.iter().for_each(|&site| gains_alone[site as usize] -= 2.0 * coupling);
-            all_minus += coupling;
         }
-        let mut weights = vec![all_minus; 1 << model.sites()];
+        let mut weights = vec![log_weight_of_all_minus(model); 1 << model.sites()];
         for (site, gain_alone) in gains_alone.into_iter().enumerate() {
             let (down, up) = weights[..2 << site].split_at_mut(1 << site);
             up[0] = gain_alone;
@@ -97,8 +114,7 @@ impl Law {
         weights.iter_mut().for_each(|weight| *weight = (*weight - largest).exp());
         let total: f64 = weights.iter().sum();
         weights.iter_mut().for_each(|weight| *weight /= total);
-        let log_z = largest + total.ln();
-        Self { probabilities: weights, log_z, log_all_minus: all_minus - log_z }
+        Self { probabilities: weights, log_z: largest + total.ln() }
     }
 
     pub fn entropy(&self) -> f64 {

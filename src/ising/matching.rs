@@ -35,6 +35,12 @@ impl Model {
                 quoted(fitted)
             );
         }
+        if !self.is_plainly_coded() && (0..data.variables()).all(|k| data.ones().count_ones(k) == 0)
+        {
+            log::warn!(
+                "no cell is +1 in the coding of the fit; pass --recoded if the table has another"
+            );
+        }
         if self.names() == data.names() {
             return Ok(Cow::Borrowed(data));
         }

@@ -26,9 +26,11 @@ mod fit;
 mod matching;
 mod measured;
 mod model;
+mod parallel;
 mod planted;
 mod predict;
 mod pseudolikelihood;
+
 mod sampling;
 mod score;
 mod selection;
@@ -44,7 +46,7 @@ pub use fit::{
 pub use measured::Measured;
 pub use model::{Edge, Model};
 pub use planted::Recovery;
-pub use predict::Prediction;
+pub use predict::{Conditionals, Prediction};
 pub use sampling::{Mixing, Sample, SampleSettings};
 pub use score::{RowScore, Scores};
 pub use selection::{Criterion, CrossValidation, Fold, LambdaPath, PathPoint};

@@ -1,5 +1,6 @@
 //! Progress, cancellation and the time limit of a run.
 
+use std::fmt;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
@@ -47,6 +48,19 @@ pub enum Stage {
     Resampling,
     /// Carrying chains between a model and independent spins, to find its partition function.
     Annealing,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Optimising => "optimising",
+            Self::Certifying => "certifying",
+            Self::BurningIn => "burning in",
+            Self::Sampling => "sampling",
+            Self::Resampling => "resampling",
+            Self::Annealing => "annealing",
+        })
+    }
 }
 
 /// A report to the progress callback.

@@ -42,7 +42,7 @@ fn both_codings_give_the_same_probabilities() {
         };
         let total: f64 = (0..8).map(weight).sum();
         for (state, score) in scores.rows.iter().enumerate() {
-            let probability = score.log_probability.unwrap().exp();
+            let probability = score.log_probability.exp();
             assert_abs_diff_eq!(weight(state) / total, probability, epsilon = 1e-12);
         }
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use log::Level;
-use spinfit::optim::{Progress, Stage};
+use spinfit::optim::Progress;
 
 use crate::output::Output;
 
@@ -139,15 +139,7 @@ impl Activity {
         self.next_draw = progress.elapsed + REDRAW;
         let sweeps = format!("{} chain sweeps", HumanCount(progress.samples));
         bar.set_style(style(BAR));
-        bar.set_prefix(match progress.stage {
-            Stage::Optimising => "optimising",
-            Stage::Certifying => "certifying",
-            Stage::BurningIn => "burning in",
-            Stage::Sampling => "sampling",
-            Stage::Resampling => "resampling",
-            Stage::Annealing => "annealing",
-            _ => "working",
-        });
+        bar.set_prefix(progress.stage.to_string());
         bar.set_message(match progress.iterations {
             _ if progress.samples == 0 => String::new(),
             0 => sweeps,

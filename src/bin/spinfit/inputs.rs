@@ -49,12 +49,6 @@ impl Inputs {
         console.note(&table.summary);
 
         let data = table.data;
-        let has_plus = |variable| (0..data.rows()).any(|row| data.get(row, variable) == Some(true));
-        if options != stated && !(0..data.variables()).any(has_plus) {
-            console.warn(
-                "no cell is +1 in the coding of the fit; pass --recoded if the table has another",
-            );
-        }
         Ok(match model.plus_one() {
             Some(fitted) if self.recoded => data.with_plus_one(fitted.into()),
             _ => data,

@@ -1,6 +1,5 @@
 //! `spinfit score`
 
-use spinfit::counted;
 use spinfit::files::{read_model, write_scores};
 
 use crate::console::Console;
@@ -15,24 +14,16 @@ pub fn run(inputs: &Inputs, console: &Console) -> anyhow::Result<Exit> {
     let scores = model.score_with(&data, &settings, console.follow("scoring"))?;
     output.write(|path| write_scores(path, &scores))?;
 
-    let mean = scores.mean_log_probability().map(|mean| format!("\nmean log probability {mean}"));
     let summary = format!(
-        "log Z {}\nentropy in nats {}{}",
+        "log Z {}\nentropy in nats {}\nmean log probability {}",
         scores.log_z,
         scores.entropy,
-        mean.unwrap_or_default()
+        scores.mean_log_probability()
     );
     if output.is_standard_output() {
         console.note(summary);
     } else {
         console.result(summary)?;
-    }
-    let unscored = scores.rows.iter().filter(|row| row.log_probability.is_none()).count();
-    if unscored > 0 {
-        let rows = counted(unscored, "row");
-        console.warn(format_args!(
-            "{rows} left without a probability: too many linked cells are missing"
-        ));
     }
     Ok(verdict(scores.mixed, "the probabilities", console))
 }

@@ -30,13 +30,15 @@ pub fn write_model(out: &mut dyn Write, coded: &Coded, listing: Listing) -> io::
     }
 }
 
-/// Writes CSV with the columns `row`, `energy` and `log_probability`. Rows count from 1, and a
-/// value that is `None` is left empty.
+/// Writes CSV with the columns `row`, `energy`, `log_probability` and `error`, which includes that
+/// of `log Z`. Rows count from 1, and a row with missing cells has no energy.
 pub fn write_scores(path: impl AsRef<Path>, scores: &Scores) -> Result<()> {
     let rows = (1_usize..).zip(&scores.rows);
-    let records = rows.map(|(row, score)| (row, score.energy, score.log_probability));
+    let records = rows.map(|(row, score)| {
+        (row, score.energy, score.log_probability, score.error.hypot(scores.log_z.error))
+    });
     write_atomically(path.as_ref(), |out| {
-        write_sheet(out, &["row", "energy", "log_probability"], records)
+        write_sheet(out, &["row", "energy", "log_probability", "error"], records)
     })
 }
 

@@ -35,7 +35,7 @@ pub use options::ReadOptions;
 pub use sparse::SparseReader;
 pub use summary::TableSummary;
 pub(super) use write::{guard, write_npy_header};
-pub use write::{unpack_rows, write_rows};
+pub use write::{check_rows_extension, unpack_rows, write_rows};
 
 use crate::error::{Error, Result};
 use crate::ising::Data;

@@ -91,22 +91,28 @@ impl Fit {
 
     /// The settings that carry on with this fit. It is an error if it was of other data.
     pub fn resume(&self, data: &Data) -> Result<FitSettings> {
-        require!(
-            self.data_checksum.is_some(),
-            "the model does not record its data, so it cannot be resumed"
-        );
-        require!(
-            (self.rows, self.model.variables(), self.data_checksum)
-                == (data.rows(), data.variables(), Some(data.checksum())),
-            "the model was fitted to other data, of {} rows and {} variables; give the same table and the same flags for reading it",
-            self.rows,
-            self.model.variables()
-        );
+        self.check_data(data)?;
         // Until the chosen model has had a round of its own, the choice may have been cut short.
         let selection =
             self.path.as_ref().filter(|_| self.trace.is_empty()).map(|path| path.criterion);
         let start = selection.is_none().then(|| self.warm_start());
         Ok(FitSettings { selection, start, ..self.settings.clone() })
+    }
+
+    /// Refuses any table but the one that was fitted.
+    pub(super) fn check_data(&self, data: &Data) -> Result<()> {
+        require!(
+            self.data_checksum.is_some(),
+            "the model does not record its data, so it cannot be resumed or resampled"
+        );
+        require!(
+            (self.rows, self.model.variables(), self.data_checksum)
+                == (data.rows(), data.variables(), Some(data.checksum())),
+            "the model was fitted to other data, of {} rows and {} variables; give the same table, read in the same way",
+            self.rows,
+            self.model.variables()
+        );
+        Ok(())
     }
 
     /// Why the fit did not converge and what may help, or `None` if it did.

@@ -3,14 +3,16 @@
 mod partition;
 
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::conditional::{Graph, Law};
-use super::{Data, Measured, Model, SampleSettings};
+use super::conditional::{Graph, log_weight_of_all_minus};
+use super::parallel::fill_rows;
+use super::{Data, Measured, Model, SampleSettings, unit_rng};
 use crate::Result;
 use crate::backend::bits::{BitMatrix, LINE_BITS, Line};
-use crate::optim::watch::{Haltable, Progress, Stage, Watch};
+use crate::optim::watch::Progress;
 
 /// A model's normalisation, and the rows of a table under it. Logarithms are natural.
 #[derive(Clone, Debug)]
@@ -20,7 +22,7 @@ pub struct Scores {
     pub log_z: Measured,
     /// The model's entropy, in nats.
     pub entropy: Measured,
-    /// If not, chains still remembered their starts, and both may be wrong by more than their errors.
+    /// If not, chains still remembered their starts, and any of these may be wrong by more than its error.
     pub mixed: bool,
     /// One for each row of the data.
     pub rows: Vec<RowScore>,
@@ -32,18 +34,20 @@ pub struct Scores {
 pub struct RowScore {
     /// `-(sum h_i s_i + sum J_ij s_i s_j)`, or `None` if a cell is missing.
     pub energy: Option<f64>,
-    /// The log probability of the cells that are present. Its error is that of [`Scores::log_z`].
-    ///
-    /// Missing cells are summed over. It is `None` if edges join more than 18 of them.
-    pub log_probability: Option<f64>,
+    /// The log probability of the cells that are present, with the others summed over.
+    pub log_probability: f64,
+    /// The standard error of that sum, which is sampled if edges join more than 18 missing cells.
+    /// The error of [`Scores::log_z`], which every row shares, comes on top.
+    pub error: f64,
 }
 
 impl Scores {
-    /// The mean log probability of the rows that have one.
-    pub fn mean_log_probability(&self) -> Option<Measured> {
-        let known = || self.rows.iter().filter_map(|row| row.log_probability);
-        let count = known().count();
-        (count > 0).then(|| Measured { value: known().sum::<f64>() / count as f64, ..self.log_z })
+    /// The mean log probability of a row.
+    pub fn mean_log_probability(&self) -> Measured {
+        let count = self.rows.len() as f64;
+        let value = self.rows.iter().map(|row| row.log_probability).sum::<f64>() / count;
+        let variance: f64 = self.rows.iter().map(|row| row.error.powi(2)).sum();
+        Measured { value, ..self.log_z }.blurred(variance.sqrt() / count)
     }
 }
 
@@ -76,41 +80,34 @@ impl Model {
         let (data, graph) = (self.align(data)?, Graph::of(self));
         settings.run(self, callback, |watch| {
             let mut scores = partition::normalise(&graph, settings, watch)?;
-            let energies = energies(self, data.ones());
-            scores.rows = map_rows(data.rows(), watch, |row| {
-                let missing = data.missing_in(row);
-                // The energy has the missing spins at -1, and P(seen) = P(seen, -1) / P(-1 | seen).
-                let log_all_minus = |part: &Vec<usize>| {
-                    let law = || Law::of(&graph.given(part, |other| data.ones().get(row, other)));
-                    (part.len() <= Law::MOST_SITES_PER_ROW).then(|| law().log_all_minus)
-                };
-                let unseen: Option<f64> = graph.parts(&missing).iter().map(log_all_minus).sum();
-                Ok(RowScore {
-                    energy: missing.is_empty().then_some(energies[row]),
-                    log_probability: unseen
-                        .map(|unseen| -energies[row] - scores.log_z.value - unseen),
-                })
+            let (log_z, mixed) = (scores.log_z.value, AtomicBool::new(scores.mixed));
+            let complete = |energy: f64| RowScore {
+                energy: Some(energy),
+                log_probability: -energy - log_z,
+                error: 0.0,
+            };
+            scores.rows = energies(self, data.ones()).into_iter().map(complete).collect();
+            if data.missing().is_none() {
+                return Ok(scores);
+            }
+            // So far each missing spin is -1, and P(seen) = P(seen, -1) / P(-1 | seen).
+            fill_rows(&mut scores.rows, 1, watch, |row, scores, watch| {
+                let (score, rng) = (&mut scores[0], &mut unit_rng(settings.seed, row));
+                for part in graph.parts(&data.missing_in(row)) {
+                    let model = graph.given(&part, |other| data.ones().get(row, other));
+                    let (log_z, has_mixed) = partition::log_z_in_row(&model, settings, rng, watch)?;
+                    score.energy = None;
+                    score.log_probability += log_z.value - log_weight_of_all_minus(&model);
+                    score.error = score.error.hypot(log_z.error);
+                    if !has_mixed {
+                        mixed.store(false, Relaxed);
+                    }
+                }
+                Ok(())
             })?;
-            Ok(scores)
+            Ok(Scores { mixed: mixed.into_inner(), ..scores })
         })
     }
-}
-
-/// `work` for each row, in parallel, with reports to `watch` on the way.
-pub(super) fn map_rows<T: Send>(
-    rows: usize,
-    watch: &mut Watch,
-    work: impl Fn(usize) -> Result<T> + Sync,
-) -> Haltable<Vec<T>> {
-    let (mut results, batch) = (Vec::with_capacity(rows), 32 * rayon::current_num_threads());
-    watch.progress.stage = Stage::Sampling;
-    for first in (0..rows).step_by(batch) {
-        let batch = (first..rows.min(first + batch)).into_par_iter();
-        results.extend(batch.map(&work).collect::<Result<Vec<_>>>()?);
-        watch.progress.fraction = results.len() as f64 / rows as f64;
-        watch.tick(0)?;
-    }
-    Ok(results)
 }
 
 /// In double precision, which the kernels lack. In the coding 0/1, only set bits cost anything.

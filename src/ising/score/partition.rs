@@ -7,7 +7,8 @@
 use rand::SeedableRng;
 
 use super::Scores;
-use crate::backend::ising::{Chains, GROUPED_ROWS, IsingKernels};
+use crate::backend::cpu::Cpu;
+use crate::backend::ising::{CHAIN_BLOCK, Chains, GROUPED_ROWS, IsingKernels};
 use crate::backend::on_backend;
 use crate::ising::centred::Centred;
 use crate::ising::conditional::{Graph, Law};
@@ -35,13 +36,12 @@ pub fn normalise(graph: &Graph, settings: &SampleSettings, watch: &mut Watch) ->
         // A connected part has no neighbours to fix.
         let model = graph.given(&part, |_| false);
         let (part_log_z, part_entropy) = if part.len() <= MOST_ENUMERATED {
-            let law = Law::of(&model);
-            watch.tick(0)?;
+            let law = Law::watched(&model, watch)?;
             (Measured::exact(law.log_z), Measured::exact(law.entropy()))
         } else {
             let seconds = model.features.core_seconds(2e3 * GROUPED_ROWS as f64);
             let (log_z, energy, mixing) = on_backend!(settings.backend, seconds, kernels => {
-                anneal(kernels, &model, settings, rng, watch).map_err(Halt::into_error)
+                log_z_and_energy(kernels, &model, settings, rng, watch).map_err(Halt::into_error)
             })?;
             mixed &= mixing != Mixing::Unmixed;
             (log_z, log_z + energy)
@@ -51,8 +51,26 @@ pub fn normalise(graph: &Graph, settings: &SampleSettings, watch: &mut Watch) ->
     Ok(Scores { log_z, entropy, mixed, rows: Vec::new() })
 }
 
+/// `log Z` for a group of one row's missing cells, and whether it can be believed.
+pub fn log_z_in_row(
+    model: &Centred,
+    settings: &SampleSettings,
+    rng: &mut Rng,
+    watch: &mut Watch,
+) -> Haltable<(Measured, bool)> {
+    if model.sites() <= Law::MOST_SITES_PER_ROW {
+        return Ok((Measured::exact(Law::watched(model, watch)?.log_z), true));
+    }
+    let kernels = &Cpu::new();
+    // The errors of many rows average out, so few chains will do.
+    let chains = settings.chains.or(Some(CHAIN_BLOCK));
+    let settings = &SampleSettings { chains, ..settings.clone() };
+    let mut ensemble = Ensemble::new(kernels, model, settings, rng, watch)?;
+    Ok((anneal(kernels, model, &mut ensemble, rng, watch)?, ensemble.mixing != Mixing::Unmixed))
+}
+
 /// `log Z`, the mean energy, and whether they can be believed.
-fn anneal<K: IsingKernels>(
+fn log_z_and_energy<K: IsingKernels>(
     kernels: &K,
     model: &Centred,
     settings: &SampleSettings,
@@ -61,6 +79,17 @@ fn anneal<K: IsingKernels>(
 ) -> Haltable<(Measured, Measured, Mixing)> {
     let mut ensemble = Ensemble::new(kernels, model, settings, rng, watch)?;
     let energy = mean_energy(kernels, model, &mut ensemble, watch)?;
+    Ok((anneal(kernels, model, &mut ensemble, rng, watch)?, energy, ensemble.mixing))
+}
+
+/// `log Z`, where `ensemble` is a sample of `model`.
+fn anneal<K: IsingKernels>(
+    kernels: &K,
+    model: &Centred,
+    ensemble: &mut Ensemble<K>,
+    rng: &mut Rng,
+    watch: &mut Watch,
+) -> Haltable<Measured> {
     let sample = ensemble.sampler.chains.spins()?;
 
     watch.progress.stage = Stage::Annealing;
@@ -80,8 +109,7 @@ fn anneal<K: IsingKernels>(
     }
     // The bridge leads to the heaviest mode, so an error in its weight is one in `Z`.
     let weight_error = ensemble.mixing.weight_error() / ensemble.centre_weight;
-    let log_z = Measured::exact(bridge.base_log_z) + log_ratio.blurred(weight_error);
-    Ok((log_z, energy, ensemble.mixing))
+    Ok(Measured::exact(bridge.base_log_z) + log_ratio.blurred(weight_error))
 }
 
 fn mean_energy<K: IsingKernels>(

@@ -1,6 +1,7 @@
 //! Cross-validation, as folds that can run anywhere and in any order.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -11,7 +12,7 @@ use crate::backend::with_threads;
 use crate::error::{Error, Result, require};
 use crate::ising::fit::Save;
 use crate::ising::{Data, Fit, FitSettings, Rng, unit_rng};
-use crate::optim::watch::{Halt, Progress, Watch};
+use crate::optim::watch::{Halt, Progress, Status, Watch};
 
 /// The parts of a cross-validated [`fit`](crate::ising::fit), for callers who share out the folds
 /// themselves. The result is the same.
@@ -45,6 +46,8 @@ pub struct Fold {
     pub index: usize,
     /// Its path, down to where its own score turned.
     pub points: Vec<PathPoint>,
+    /// Whether time ran out first.
+    pub is_cut_short: bool,
 }
 
 impl<'a> CrossValidation<'a> {
@@ -80,7 +83,7 @@ impl<'a> CrossValidation<'a> {
         held_out
     }
 
-    /// Runs fold `index`. If `callback` breaks or the settings' time is up, the result is [`Error::Cancelled`].
+    /// Runs fold `index`. If `callback` breaks, the result is [`Error::Cancelled`].
     pub fn run(
         &self,
         index: usize,
@@ -89,10 +92,14 @@ impl<'a> CrossValidation<'a> {
         require!(index < self.folds, "there is no fold {index} among {}", self.folds);
         let mut watch = self.settings.watch(callback);
         let fold = with_threads(self.settings.threads, || self.fold(index, &mut watch))?;
-        watch.tick(0).map_or(Err(Error::Cancelled), |()| Ok(fold))
+        match watch.tick(0) {
+            Err(Halt::Stopped(Status::Cancelled)) => Err(Error::Cancelled),
+            _ => Ok(fold),
+        }
     }
 
-    /// Chooses lambda from all the folds, in any order, and fits the whole table there.
+    /// Chooses lambda from all the folds, in any order, and fits the whole table there. If a fold was
+    /// cut short, the fit is out of time too.
     pub fn combine(
         &self,
         folds: &[Fold],
@@ -106,15 +113,16 @@ impl<'a> CrossValidation<'a> {
             "each of the {} folds must be given once, with its points",
             self.folds
         );
-        let mut watch = self.settings.watch(callback);
+        let is_late = folds.iter().any(|fold| fold.is_cut_short);
+        let max_time = if is_late { Some(Duration::ZERO) } else { self.settings.max_time };
+        let mut watch = FitSettings { max_time, ..self.settings.clone() }.watch(callback);
         with_threads(self.settings.threads, || self.fit(&folds, &mut |_| Ok(()), &mut watch))
     }
 
     pub(super) fn run_all(&self, save: &mut Save, watch: &mut Watch) -> Result<Fit> {
         let mut folds = Vec::new();
         for index in 0..self.folds {
-            folds.push(self.fold(index, watch)?);
-            if let Err(Halt::Stopped(_)) = watch.tick(0) {
+            if folds.push_mut(self.fold(index, watch)?).is_cut_short {
                 break;
             }
         }
@@ -128,10 +136,8 @@ impl<'a> CrossValidation<'a> {
         let [held_out, rest] = [held_out, rest].map(|rows| self.data.select_rows(&rows));
         let rng = unit_rng(self.settings.seed, index);
         let estimator = &mut Estimator { rng, ..Estimator::new(&rest, self.settings) };
-        Ok(Fold {
-            index,
-            points: path::walk(estimator, &self.grid, Some(&held_out), watch)?.points,
-        })
+        let points = path::walk(estimator, &self.grid, Some(&held_out), watch)?.points;
+        Ok(Fold { index, points, is_cut_short: watch.tick(0).is_err() })
     }
 
     fn fit(&self, folds: &[Fold], save: &mut Save, watch: &mut Watch) -> Result<Fit> {

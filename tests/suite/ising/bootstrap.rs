@@ -70,8 +70,9 @@ fn resamples_run_apart_give_the_same_result() {
     let together = bootstrap(&data, &fit, &BootstrapSettings { threads: Some(3), ..resamples(4) });
 
     let settings = BootstrapSettings { threads: Some(1), ..resamples(4) };
-    let parts = Bootstrap::new(&data, &fit, &settings).unwrap();
-    let apart = [3, 1, 0, 2].map(|index| parts.run(index, |_| Continue(())).unwrap());
+    let sent: Data = serde_json::from_value(serde_json::to_value(&data).unwrap()).unwrap();
+    let parts = Bootstrap::new(&sent, &fit, &settings).unwrap();
+    let apart = [3..4, 0..3].map(|indices| parts.run(indices, |_| Continue(())).unwrap()).concat();
     assert_ne!(apart[0].edges, apart[1].edges);
     assert_eq!(parts.combine(&apart).unwrap(), together.unwrap());
 }
@@ -112,7 +113,8 @@ fn bad_settings_and_another_table_are_refused() {
         (&data, resamples(0), "resamples"),
         (&data, BootstrapSettings { level: 1.0, ..resamples(1) }, "level"),
         (&data, BootstrapSettings { block_rows: 51, ..resamples(1) }, "block"),
-        (&planted(7, 100, 6).1, resamples(1), "other variables"),
+        (&planted(7, 100, 6).1, resamples(1), "other data"),
+        (&planted(6, 100, 7).1, resamples(1), "other data"),
     ] {
         let error = bootstrap(data, &fit, &settings).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");

@@ -1,6 +1,6 @@
 //! Conditional probabilities and draws, against enumeration.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use spinfit::ising::{Data, Model, SampleSettings};
 
@@ -53,6 +53,37 @@ fn many_missing_cells_are_sampled_alike_on_any_threads() {
         assert!(each.mixed && (1e-5..0.01).contains(&each.probability.error), "{each:?}");
         assert_agrees(each.probability, truth[each.variable]);
     }
+}
+
+/// The largest error of [`Model::conditionals`] in these cells of a table with one row.
+fn error_of_conditionals(model: &Model, row: &[Option<bool>], cells: Range<usize>) -> f64 {
+    let data = Data::from_fn_with_missing(1, row.len(), |_, k| row[k]).unwrap();
+    let found = model.conditionals(&data, &SampleSettings::default()).unwrap();
+    assert!(found.mixed);
+    let errors = cells.map(|k| {
+        let mut rest = row.to_vec();
+        rest[k] = None;
+        (found.probabilities[k] - conditionals(model, &rest)[k]).abs()
+    });
+    errors.max_by(f64::total_cmp).unwrap()
+}
+
+#[test]
+fn present_cells_are_predicted_as_if_they_were_missing() {
+    let model = Model::planted(10, 2).unwrap();
+    for gaps in (0..1000).step_by(37) {
+        let row = Vec::from_iter((0..10).map(|k| (gaps >> k & 1 == 0).then_some(k % 3 == 0)));
+        assert!(error_of_conditionals(&model, &row, 0..10) < 1e-12, "{row:?}");
+    }
+}
+
+#[test]
+fn a_present_cell_that_pins_many_missing_ones_is_not_taken_for_granted() {
+    // Site 0 is held by so strong an edge that no draw shows what would follow from its other value.
+    let ring = (0..19).map(|k| (2 + k, 2 + (k + 1) % 19, 0.4));
+    let model = Model::new(vec![0.1; 21], ring.chain([(0, 2, 7.0), (1, 9, -0.6)])).unwrap();
+    let row = Vec::from_iter((0..21).map(|k| (k < 2).then_some(false)));
+    assert!(error_of_conditionals(&model, &row, 0..3) < 5.0 * 0.006);
 }
 
 #[test]

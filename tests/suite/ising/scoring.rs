@@ -25,7 +25,7 @@ fn a_small_model_is_scored_exactly() {
     assert_agrees(scores.entropy, weights.iter().map(|w| w / total * (total / w).ln()).sum());
     for (row, weight) in scores.rows.iter().zip(weights) {
         assert_abs_diff_eq!(row.energy.unwrap(), -weight.ln(), epsilon = 1e-12);
-        assert_abs_diff_eq!(row.log_probability.unwrap(), (weight / total).ln(), epsilon = 1e-12);
+        assert_abs_diff_eq!(row.log_probability, (weight / total).ln(), epsilon = 1e-12);
     }
 }
 
@@ -43,8 +43,23 @@ fn missing_cells_are_summed_over() {
     for (row, score) in scores.rows.iter().enumerate() {
         assert_eq!(score.energy, None);
         let expected = (mass(row) / mass(0)).ln();
-        assert_abs_diff_eq!(score.log_probability.unwrap(), expected, epsilon = 1e-12);
+        assert_abs_diff_eq!(score.log_probability, expected, epsilon = 1e-12);
     }
+}
+
+#[test]
+fn many_linked_missing_cells_are_summed_over_by_annealing() {
+    // Along a chain with no fields, two spins agree with the product of the tanh between them.
+    let model = Model::new(vec![0.0; 22], (1..22).map(|k| (k - 1, k, 1.2))).unwrap();
+    let ends = |row: usize, k: usize| [0, 21].contains(&k).then_some(k == 0 || row == 0);
+    let data = Data::from_fn_with_missing(2, 22, ends).unwrap();
+    let scores = model.score(&data, &SampleSettings::default()).unwrap();
+    let truths = [1.0, -1.0].map(|sign| ((1.0 + sign * 1.2_f64.tanh().powi(21)) / 4.0).ln());
+    for (score, truth) in scores.rows.iter().zip(truths) {
+        assert!((1e-4..=0.02).contains(&score.error), "{score:?}");
+        assert_abs_diff_eq!(score.log_probability, truth, epsilon = 5.0 * score.error);
+    }
+    assert_agrees(scores.mean_log_probability(), truths[0].midpoint(truths[1]));
 }
 
 #[test]

@@ -185,6 +185,11 @@ fn folds_run_apart_give_the_cross_validated_fit() {
     assert_eq!((combined.model, combined.path), (whole.model, whole.path));
     assert!(validation.combine(&folds[1..], |_| Continue(())).is_err());
     assert!(validation.run(0, |_| Break(())).is_err());
+
+    let hurried = FitSettings { max_time: Some(std::time::Duration::ZERO), ..settings.clone() };
+    let mut folds = folds;
+    folds[0] = CrossValidation::new(&data, &hurried).unwrap().run(2, |_| Continue(())).unwrap();
+    assert!(!validation.combine(&folds, |_| Continue(())).unwrap().converged());
 }
 
 #[test]
