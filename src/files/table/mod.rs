@@ -34,8 +34,8 @@ pub use numbers::Number;
 pub use options::ReadOptions;
 pub use sparse::SparseReader;
 pub use summary::TableSummary;
-pub(super) use write::{guard, write_npy_header};
 pub use write::{check_rows_extension, unpack_rows, write_rows};
+pub(super) use write::{guard, write_npy_header};
 
 use crate::error::{Error, Result};
 use crate::ising::Data;

@@ -95,8 +95,10 @@ impl Fit {
         // Until the chosen model has had a round of its own, the choice may have been cut short.
         let selection =
             self.path.as_ref().filter(|_| self.trace.is_empty()).map(|path| path.criterion);
-        let start = selection.is_none().then(|| self.warm_start());
-        Ok(FitSettings { selection, start, ..self.settings.clone() })
+        Ok(match selection {
+            Some(_) => FitSettings { selection, lambda: 0.0, start: None, ..self.settings.clone() },
+            None => FitSettings { start: Some(self.warm_start()), ..self.settings.clone() },
+        })
     }
 
     /// Refuses any table but the one that was fitted.

@@ -54,3 +54,11 @@ fn a_cancelled_fit_returns_its_best_model_and_can_be_continued() {
         assert!((resumed.model.coupling(edge.i, edge.j) - edge.coupling).abs() < 0.01);
     }
 }
+
+#[test]
+fn a_fit_that_was_cut_while_choosing_lambda_chooses_again() {
+    let (_, data) = planted(30, 1000, 3);
+    let cut = fit_with(&data, &FitSettings::default(), |_| ControlFlow::Break(())).unwrap();
+    let resumed = fit(&data, &cut.resume(&data).unwrap()).unwrap();
+    assert_eq!(resumed.model, fit(&data, &FitSettings::default()).unwrap().model);
+}
