@@ -1,5 +1,5 @@
 // The layout of a bit matrix. A layer holds one word of 32 rows for every site, and each group's
-// layers are consecutive. src/backend/gpu/bits.rs declares it for the host.
+// layers are consecutive. src/backend/gpu/ising/bits.rs declares it for the host.
 
 const GROUPS = 64u;
 

@@ -23,6 +23,11 @@ pub const CHAIN_BLOCK: usize = LINE_BITS;
 /// Two sites, the smaller first.
 pub type Pair = [u32; 2];
 
+/// Every pair of `sites` sites, in order.
+pub fn pairs_of(sites: usize) -> impl Iterator<Item = Pair> {
+    (0..sites as u32).flat_map(move |i| (i + 1..sites as u32).map(move |j| [i, j]))
+}
+
 /// A list of centred features.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Features {

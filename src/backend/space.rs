@@ -65,6 +65,13 @@ pub struct Move {
     pub average_weight: f64,
 }
 
+impl Move {
+    /// The step of the textbooks: the prox is as long as the step, and nothing limits it.
+    pub fn textbook(step: f64, momentum: f64, average_weight: f64) -> Self {
+        Self { step, prox_step: step, limit: f64::INFINITY, momentum, average_weight }
+    }
+}
+
 /// Sums over some steps of inner products in the metric, where `d = (x' - y) / step`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Motion {

@@ -22,14 +22,36 @@ pub struct Position {
     pub moments: Vec<Option<Moments>>,
 }
 
+/// The loss along one feature, near a position.
+pub struct LocalShape {
+    /// What frees the feature from the intercept, when taken from its values.
+    pub centre: f64,
+    pub slope: f64,
+    pub curvature: f64,
+}
+
+/// The gradient in one feature, centred on its mean.
+pub struct Slope {
+    pub feature: usize,
+    pub gradient: f64,
+    /// The feature's standard deviation.
+    pub deviation: f64,
+}
+
+/// A feature's mean less its origin, and its standard deviation. Without an intercept, the mean is
+/// taken to be zero.
+#[derive(Clone, Copy)]
+struct Spread {
+    mean: f64,
+    deviation: f64,
+}
+
 /// The data and the settings, with the scales that residuals are measured in.
 pub struct Model<'a> {
     pub data: &'a Data<'a>,
     pub settings: &'a Settings,
-    /// Each feature's mean less its origin, and its standard deviation. Without an intercept, the
-    /// mean is taken to be zero.
-    spreads: Vec<(f64, f64)>,
-    /// The response's standard deviation, in the same sense.
+    spreads: Vec<Spread>,
+    /// The response's standard deviation, taken about zero if there is no intercept.
     pub scale: f64,
     /// The loss with no features.
     pub null_loss: f64,
@@ -51,7 +73,8 @@ impl<'a> Model<'a> {
                 "feature {feature} has a value that is missing, infinite or too large to square"
             );
             let varies = curvature > CONSTANT * moments.second;
-            model.spreads.push((centre, if varies { (curvature / weight).sqrt() } else { 0.0 }));
+            let deviation = if varies { (curvature / weight).sqrt() } else { 0.0 };
+            model.spreads.push(Spread { mean: centre, deviation });
         }
         let null_mean = start.fitted.means[0];
         let squares: f64 = data.responses.iter().map(|y| (y - null_mean).powi(2)).sum();
@@ -130,28 +153,29 @@ impl<'a> Model<'a> {
         position.totals.first.max(f64::EPSILON)
     }
 
-    /// The centre that frees a measured feature from the intercept, its gradient there, and its curvature.
-    pub fn local_shape(&self, position: &Position, feature: usize) -> [f64; 3] {
+    /// `feature` must have been measured.
+    pub fn local_shape(&self, position: &Position, feature: usize) -> LocalShape {
         let (moments, weight) =
             (position.moments[feature].unwrap_or_default(), self.weight(position));
         let (centre, curvature) = self.spread_under(feature, &moments, weight);
-        let least = LEAST_CURVATURE * weight * self.spreads[feature].1.powi(2);
-        [centre, moments.slope - centre * position.totals.slope, curvature.max(least)]
+        let least = LEAST_CURVATURE * weight * self.spreads[feature].deviation.powi(2);
+        let slope = moments.slope - centre * position.totals.slope;
+        LocalShape { centre, slope, curvature: curvature.max(least) }
     }
 
-    /// The gradient in each feature that has been measured and is not constant, with its standard deviation.
-    pub fn gradients(&self, position: &Position) -> impl Iterator<Item = (usize, f64, f64)> {
+    /// For each feature that has been measured and is not constant.
+    pub fn slopes(&self, position: &Position) -> impl Iterator<Item = Slope> {
         let features = position.moments.iter().zip(&self.spreads).enumerate();
-        features.filter_map(|(feature, (moments, &(mean, deviation)))| {
+        features.filter_map(|(feature, (moments, &Spread { mean, deviation }))| {
             let gradient = moments.as_ref()?.slope - mean * position.totals.slope;
-            (deviation > 0.0).then_some((feature, gradient, deviation))
+            (deviation > 0.0).then_some(Slope { feature, gradient, deviation })
         })
     }
 
     /// The largest residual that has been measured. `penalty` is on the intercept and every feature.
     pub fn residual(&self, position: &Position, penalty: &Separable) -> f64 {
         let intercept = penalty.violation(0, 0.0, position.totals.slope).max(0.0);
-        let features = self.gradients(position).map(|(feature, gradient, deviation)| {
+        let features = self.slopes(position).map(|Slope { feature, gradient, deviation }| {
             penalty.violation(feature + 1, position.coefficients[feature], gradient) / deviation
         });
         features.fold(intercept, f64::max) / self.scale

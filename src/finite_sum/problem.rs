@@ -6,14 +6,14 @@
 use nalgebra::DVector;
 
 use super::Fit;
-use super::position::{Model, Position};
+use super::position::{LocalShape, Model, Position, Slope};
 use crate::backend::penalty::Separable;
 use crate::backend::space::{Iterate, State};
 use crate::backend::sums::{Anchor, Minibatches, SumKernels};
 use crate::error::{Result, require};
 use crate::optim::proximal::{
-    Anchored, Batches, Curvature, Ledger, Problem, Round, Verdict, arbitrary_direction, drive,
-    probe_anchor,
+    Anchored, Batches, Calibration, Curvature, Ledger, Problem, Round, Verdict,
+    arbitrary_direction, drive, probe_anchor,
 };
 use crate::optim::watch::{Haltable, Status, Watch};
 
@@ -44,7 +44,7 @@ pub struct Regression<'a, K: SumKernels> {
     features: Vec<usize>,
     centres: Vec<f64>,
     rates: Vec<f64>,
-    curvature: Curvature,
+    largest_curvature: f64,
     minibatches: K::Minibatches<'a>,
     iterate: K::Iterate,
 }
@@ -64,7 +64,7 @@ impl<'a, K: SumKernels> Regression<'a, K> {
             features: Vec::new(),
             centres: Vec::new(),
             rates: Vec::new(),
-            curvature: Curvature { largest: 1.0, trace: 1.0 },
+            largest_curvature: 1.0,
             minibatches: kernels.minibatches(model.data.design, &[], model.settings.loss)?,
             iterate: kernels.iterate(&State::at(vec![0.0]), &[1.0], &Separable::none(1))?,
         })
@@ -103,10 +103,11 @@ impl<'a, K: SumKernels> Regression<'a, K> {
         );
         let settings = self.model.settings;
         let free = settings.penalty(0.0, 0..self.model.data.features());
-        let entries = self.model.gradients(&self.position).filter_map(|(feature, gradient, _)| {
-            let weight = settings.alpha * settings.weight(feature);
-            (weight > 0.0).then(|| free.violation(feature + 1, 0.0, gradient) / weight)
-        });
+        let entries =
+            self.model.slopes(&self.position).filter_map(|Slope { feature, gradient, .. }| {
+                let weight = settings.alpha * settings.weight(feature);
+                (weight > 0.0).then(|| free.violation(feature + 1, 0.0, gradient) / weight)
+            });
         Ok(entries.fold(0.0, f64::max))
     }
 
@@ -120,7 +121,7 @@ impl<'a, K: SumKernels> Regression<'a, K> {
     /// The features that are nonzero or have no L1 penalty, and the strongest of those near their penalty.
     fn wanted_features(&self) -> Vec<usize> {
         let (mut wanted, mut candidates) = (Vec::new(), Vec::new());
-        for (feature, gradient, deviation) in self.model.gradients(&self.position) {
+        for Slope { feature, gradient, deviation } in self.model.slopes(&self.position) {
             let (l1, violation) =
                 (self.penalty.l1[feature + 1], self.penalty.violation(feature + 1, 0.0, gradient));
             if l1 == 0.0 || self.position.coefficients[feature] != 0.0 {
@@ -158,7 +159,7 @@ impl<'a, K: SumKernels> Regression<'a, K> {
         gradient: &[f64],
         round: &Round,
         watch: &mut Watch,
-    ) -> Haltable<()> {
+    ) -> Haltable<Curvature> {
         let places: Vec<_> = [0].into_iter().chain(self.features.iter().map(|k| k + 1)).collect();
         let (batch, mut direction) =
             (self.batches.next(round.batch), self.stiffest.select_rows(&places));
@@ -183,8 +184,7 @@ impl<'a, K: SumKernels> Regression<'a, K> {
             self.stiffest[place] =
                 entry * (places.len() as f64).sqrt() + 0.1 * self.stiffest[place];
         }
-        self.curvature = Curvature { largest, trace: places.len() as f64 };
-        Ok(())
+        Ok(Curvature { largest, trace: places.len() as f64 })
     }
 }
 
@@ -195,13 +195,13 @@ impl<K: SumKernels> Problem for Regression<'_, K> {
         &mut self.iterate
     }
 
-    fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<()> {
+    fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<Calibration> {
         self.revise_features()?;
         let (model, position) = (self.model, &self.position);
         let (mut point, mut gradient) = (vec![0.0], vec![position.totals.slope]);
         (self.centres, self.rates) = (Vec::new(), vec![model.weight(position).recip()]);
         for &feature in &self.features {
-            let [centre, slope, curvature] = model.local_shape(position, feature);
+            let LocalShape { centre, slope, curvature } = model.local_shape(position, feature);
             point.push(position.coefficients[feature]);
             gradient.push(slope);
             self.centres.push(centre);
@@ -217,11 +217,9 @@ impl<K: SumKernels> Problem for Regression<'_, K> {
             predictors: position.fitted.predictors.clone(),
             means: position.fitted.means.clone(),
         })?;
-        self.probe_curvature(&start, &gradient, round, watch)
-    }
-
-    fn curvature(&self) -> Option<Curvature> {
-        Some(self.curvature)
+        let curvature = self.probe_curvature(&start, &gradient, round, watch)?;
+        self.largest_curvature = curvature.largest;
+        Ok(Calibration { curvature: Some(curvature), noise: None })
     }
 
     fn estimate_gradient(&mut self, batch: usize) -> Result<()> {
@@ -231,7 +229,7 @@ impl<K: SumKernels> Problem for Regression<'_, K> {
     }
 
     fn end_round(&mut self, _: &Round, _: &mut Watch) -> Haltable<f64> {
-        let steps: Vec<_> = self.rates.iter().map(|rate| rate / self.curvature.largest).collect();
+        let steps: Vec<_> = self.rates.iter().map(|rate| rate / self.largest_curvature).collect();
         let point = self.iterate.average()?.settled(&self.round_penalty(), &steps);
         let (mut offset, mut coefficients) =
             (self.position.offset + point[0], self.position.coefficients.clone());

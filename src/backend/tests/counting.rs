@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rand::RngExt;
 
-use super::{Rng, all_pairs, assert_close, feature, mean_and_error, rng, spin, uniform};
+use super::{Rng, assert_close, feature, mean_and_error, pairs_of, rng, spin, uniform};
 use crate::Result;
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::{Chains, Features, GROUPED_ROWS, GROUPS, IsingKernels, Scan, Tally};
@@ -29,7 +29,7 @@ fn random_bits(rows: usize, sites: usize, rng: &mut Rng) -> BitMatrix {
 
 fn random_features(sites: usize, share: f64, rng: &mut Rng) -> Features {
     let centres = uniform(sites, 1.0, rng);
-    Features { centres, pairs: all_pairs(sites).filter(|_| rng.random_bool(share)).collect() }
+    Features { centres, pairs: pairs_of(sites).filter(|_| rng.random_bool(share)).collect() }
 }
 
 fn mean(features: &Features, index: usize, bits: &BitMatrix) -> f64 {
@@ -122,7 +122,7 @@ fn scans_find_exactly_the_pairs_that_pass(kernels: &impl IsingKernels) -> Result
     const ROUNDING: f64 = 3e-6;
     let rng = &mut rng(4);
     let (data, sample) = (random_bits(9001, SITES, rng), random_bits(5 * GROUPED_ROWS, SITES, rng));
-    let features = Features { centres: data.spin_means(), pairs: all_pairs(SITES).collect() };
+    let features = Features { centres: data.spin_means(), pairs: pairs_of(SITES).collect() };
     let scales: Vec<_> = (0..SITES).map(|_| rng.random_range(0.5..1.5)).collect();
     let truths: Vec<_> = (SITES..features.len())
         .map(|k| (mean(&features, k, &data), by_group(&features, k, &[(&sample, sample.rows())])))

@@ -33,7 +33,7 @@ use rand::rngs::Xoshiro256PlusPlus as Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::bits::BitMatrix;
-use super::ising::{Features, Pair};
+use super::ising::{Features, pairs_of};
 
 fn rng(seed: u64) -> Rng {
     Rng::seed_from_u64(seed)
@@ -41,10 +41,6 @@ fn rng(seed: u64) -> Rng {
 
 fn uniform(count: usize, bound: f64, rng: &mut Rng) -> Vec<f64> {
     (0..count).map(|_| rng.random_range(-bound..bound)).collect()
-}
-
-fn all_pairs(sites: usize) -> impl Iterator<Item = Pair> {
-    (0..sites as u32).flat_map(move |i| (i + 1..sites as u32).map(move |j| [i, j]))
 }
 
 fn spin(bits: &BitMatrix, row: usize, site: usize) -> f64 {

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::{all_pairs, feature, mean_and_error, rng, uniform};
+use super::{feature, mean_and_error, pairs_of, rng, uniform};
 use crate::Result;
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::{Chains, Features, IsingKernels, Pair};
@@ -38,7 +38,7 @@ impl Case {
             (true, _) | (_, true) => Some(([i, j], 0.0)),
             _ => None,
         };
-        let couplings = all_pairs(153).filter_map(coupling).collect();
+        let couplings = pairs_of(153).filter_map(coupling).collect();
         Self { core: 3, fields: uniform(153, 0.2, rng), couplings, clusters: Vec::new() }
     }
 
@@ -137,7 +137,7 @@ impl Case {
 
 fn a_dense_model_has_its_exact_moments(kernels: &impl IsingKernels) -> Result<()> {
     let rng = &mut rng(1);
-    let couplings = all_pairs(11).zip(uniform(55, 0.35, rng)).collect();
+    let couplings = pairs_of(11).zip(uniform(55, 0.35, rng)).collect();
     Case { core: 11, fields: uniform(11, 1.0, rng), couplings, clusters: Vec::new() }.check(kernels)
 }
 

@@ -63,7 +63,7 @@ fn set_gradient<K: IsingKernels>(
     values: &[f64],
 ) -> Result<()> {
     let sites = values.len().min(100);
-    let pairs = super::all_pairs(sites).take(values.len() - sites).collect();
+    let pairs = super::pairs_of(sites).take(values.len() - sites).collect();
     let features = Features { centres: vec![-1.0; sites], pairs };
     let targets = kernels.upload(&values.iter().map(|value| -value).collect::<Vec<_>>())?;
     kernels

@@ -1,18 +1,17 @@
 //! The fit of a model small enough to enumerate.
 
 use super::certificate::Certificate;
+use super::curvature::first_step;
 use super::objective::{Objective, penalty};
-use super::scheduled::largest_curvature;
 use super::working_set::WorkingSet;
 use super::{Aim, Outcome};
 use crate::Result;
-use crate::backend::cpu::Cpu;
+use crate::backend::cpu::{Cpu, HostIterate};
+use crate::backend::penalty::Separable;
 use crate::backend::space::{Iterate, Space, State};
 use crate::ising::centred::Centred;
 use crate::ising::enumerate::Enumeration;
-use crate::optim::proximal::{
-    AdaptiveExact, Problem, Round, Schedule, Shortfall, Textbook, Verdict, drive,
-};
+use crate::optim::proximal::{AdaptiveExact, Problem, Round, Schedule, Textbook, Verdict, drive};
 use crate::optim::watch::{Haltable, Status, Watch};
 
 /// Enumeration always wins up to the first size, and never past the second.
@@ -35,7 +34,7 @@ pub fn is_faster(objective: &Objective) -> bool {
 /// The exact certificate of a model, if it is small enough to enumerate once and no cell is missing.
 pub fn certificate(objective: &Objective, model: &Centred) -> Option<Certificate> {
     (objective.sites() <= LARGEST && objective.gaps.is_none()).then(|| {
-        let set = WorkingSet::new(objective, objective.listed.pairs.clone(), f64::INFINITY);
+        let set = WorkingSet::exact(objective);
         residuals(&mut Enumeration::new(objective.sites()), &set, model).0
     })
 }
@@ -58,7 +57,7 @@ fn residuals(
 }
 
 pub fn fit(objective: &Objective, aim: Aim, watch: &mut Watch) -> Result<Outcome> {
-    let set = WorkingSet::new(objective, objective.listed.pairs.clone(), f64::INFINITY);
+    let set = WorkingSet::exact(objective);
     let answer = objective.start();
     let start = State::at(answer.parameters_in(&set.features));
     let iterate = Cpu::new().iterate(&start, &set.rates, &penalty(&set.terms))?;
@@ -73,8 +72,7 @@ pub fn fit(objective: &Objective, aim: Aim, watch: &mut Watch) -> Result<Outcome
     let status = match objective.settings.schedule {
         None => drive(&mut problem, &mut AdaptiveExact::new(), watch)?,
         Some(schedule) => {
-            let step =
-                schedule.step.or_else(|| Some(largest_curvature(objective, &problem.set).recip()));
+            let step = Some(first_step(schedule, objective, &problem.set));
             drive(&mut problem, &mut Textbook::new(Schedule { step, ..schedule }, false)?, watch)?
         }
     };
@@ -84,22 +82,14 @@ pub fn fit(objective: &Objective, aim: Aim, watch: &mut Watch) -> Result<Outcome
         .certificate
         .is_some_and(|certificate| certificate.meets(objective.settings.tolerance));
     let status = if status == Status::Stalled && is_met { Status::Converged } else { status };
-    Ok(Outcome {
-        answer: problem.answer,
-        status,
-        obstacle: None,
-        certificate: problem.certificate,
-        round_samples: 0,
-        step: None,
-        trace: Vec::new(),
-        engine: "enumeration".into(),
-    })
+    let outcome = Outcome::new(problem.answer, status, "enumeration".into());
+    Ok(Outcome { certificate: problem.certificate, ..outcome })
 }
 
 struct Exact {
     enumeration: Enumeration,
     set: WorkingSet,
-    iterate: <Cpu as Space>::Iterate,
+    iterate: HostIterate<Separable>,
     answer: Centred,
     certificate: Option<Certificate>,
     /// A tolerance that ends the fit before rounding does.
@@ -118,14 +108,10 @@ fn write_gradient(
 }
 
 impl Problem for Exact {
-    type Iterate = <Cpu as Space>::Iterate;
+    type Iterate = HostIterate<Separable>;
 
     fn iterate(&mut self) -> &mut Self::Iterate {
         &mut self.iterate
-    }
-
-    fn begin_round(&mut self, _: &Round, _: &mut Watch) -> Haltable<()> {
-        Ok(())
     }
 
     fn estimate_gradient(&mut self, _: usize) -> Result<()> {
@@ -147,12 +133,11 @@ impl Problem for Exact {
     fn certify(&mut self, _: &Round, _: &mut Watch) -> Haltable<Verdict> {
         let (certificate, worst) = residuals(&mut self.enumeration, &self.set, &self.answer);
         self.certificate = Some(certificate);
-        let shortfall = Shortfall { distance: worst / ROUNDING, ..Shortfall::default() };
         let is_met = self.goal.is_some_and(|tolerance| certificate.meets(tolerance));
         Ok(if is_met || (worst <= ROUNDING && certificate.upper_bound < 1.0) {
             Verdict::Converged
         } else {
-            Verdict::Short(shortfall)
+            Verdict::short_by(worst / ROUNDING)
         })
     }
 }

@@ -4,8 +4,11 @@ mod aim;
 mod certificate;
 mod certify;
 mod completion;
+mod curvature;
 mod exact;
 pub(super) mod objective;
+mod recording;
+mod resident;
 mod sampled;
 mod scheduled;
 mod settings;
@@ -162,6 +165,20 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
+    /// With no certificate, and no record of sampled rounds.
+    pub fn new(answer: Centred, status: Status, engine: String) -> Self {
+        Self {
+            answer,
+            status,
+            obstacle: None,
+            certificate: None,
+            round_samples: 0,
+            step: None,
+            trace: Vec::new(),
+            engine,
+        }
+    }
+
     fn into_fit(self, objective: &Objective, work: &Progress) -> Result<Fit> {
         let Self { answer, status, obstacle, certificate, round_samples, step, trace, engine } =
             self;

@@ -7,7 +7,9 @@ use rand::{RngExt, SeedableRng};
 
 use super::certify::Certifier;
 use super::completion::{Completer, Gaps};
-use super::objective::{Objective, penalty};
+use super::objective::Objective;
+use super::recording::Recording;
+use super::resident::Resident;
 use super::survey::{Query, Survey};
 use super::working_set::WorkingSet;
 use super::{Aim, Outcome, RoundRecord};
@@ -17,8 +19,10 @@ use crate::backend::ising::{Chains, Finding, GROUPED_ROWS, IsingKernels};
 use crate::backend::space::{Iterate, State};
 use crate::ising::Rng;
 use crate::ising::centred::Centred;
-use crate::ising::sampling::{Sampler, Snapshots, slow_clusters};
-use crate::optim::proximal::{Adaptive, Problem, Round, Verdict, drive};
+use crate::ising::sampling::{Sampler, slow_clusters};
+use crate::optim::proximal::{
+    AdaptiveSampled, Calibration, Problem, Reversals, Round, Verdict, drive,
+};
 use crate::optim::watch::{Halt, Haltable, Progress, Status, Watch};
 
 /// More chains than this no longer cost less a sample on the CPU.
@@ -30,9 +34,6 @@ const ADMISSIONS_PER_SITE: usize = 40;
 /// A survey finds the pairs within this many standard errors of this share of their penalty.
 const SURVEY_ERRORS: f64 = 1.5;
 const SURVEY_CUT: f64 = 0.95;
-/// A survey's sample is large enough to know a typical gradient to this share of its penalty.
-const SURVEY_NOISE: f64 = 0.12;
-const SURVEY_CELLS: usize = 1 << 30;
 /// A pair enters a settling round straight from a survey if it is this many standard errors beyond its penalty.
 const ENTRY_ERRORS: f64 = 4.0;
 const WARM_UP_SWEEPS: usize = 16;
@@ -56,10 +57,11 @@ pub fn fit<K: IsingKernels>(
     let mut problem = Sampled::new(kernels, objective, aim, &survey, &mut save)?;
     let fewest = problem.spins.rows();
     let first_samples = objective.settings.start.as_ref().map_or(0.0, |start| start.samples as f64);
-    let mut plan = Adaptive::sampled(fewest, MOST_CHAINS.max(4 * fewest), LONGEST_MOVE)
+    let most = MOST_CHAINS.max(4 * fewest);
+    let mut plan = AdaptiveSampled::new(fewest, most, LONGEST_MOVE, Reversals::PROMPT)
         .starting_at(first_samples);
     if let Aim::Rough { first_step } = aim {
-        *plan.step_size() = first_step;
+        plan = plan.with_step_size(first_step);
     }
     if objective.settings.ridge > 0.0 {
         plan = plan.without_momentum();
@@ -72,45 +74,12 @@ pub fn fit<K: IsingKernels>(
     {
         return Err(error);
     }
-    Ok(Outcome { step: Some(*plan.step_size()), ..problem.outcome(status) })
+    Ok(Outcome { step: Some(plan.step_size()), ..problem.outcome(status) })
 }
 
 fn data_rows(objective: &Objective, count: usize, rng: &mut Rng) -> BitMatrix {
     let rows: Vec<usize> = (0..count).map(|_| rng.random_range(0..objective.bits.rows())).collect();
     objective.bits.select_rows(&rows)
-}
-
-/// What stays on the back end through a round.
-struct Resident<K: IsingKernels> {
-    iterate: K::Iterate,
-    targets: K::Vector,
-    sampler: Sampler<K>,
-}
-
-impl<K: IsingKernels> Resident<K> {
-    fn new(
-        kernels: &K,
-        set: &WorkingSet,
-        state: &State,
-        clusters: &[Vec<u32>],
-        spins: &BitMatrix,
-        rng: &mut Rng,
-    ) -> Result<Self> {
-        Ok(Self {
-            iterate: kernels.iterate(state, &set.rates, &penalty(&set.terms))?,
-            targets: kernels
-                .upload(&set.terms.iter().map(|term| term.target).collect::<Vec<_>>())?,
-            sampler: Sampler::new(kernels, &set.features, clusters, spins, rng)?,
-        })
-    }
-}
-
-/// Snapshots from the end of a round, for the next survey.
-struct Recording<Bits> {
-    sample: Bits,
-    shape: Snapshots,
-    taken: usize,
-    steps_until_next: usize,
 }
 
 struct Sampled<'a, K: IsingKernels> {
@@ -125,9 +94,8 @@ struct Sampled<'a, K: IsingKernels> {
     resident: Resident<K>,
     /// `None` if no cell is missing.
     completer: Option<Completer<K>>,
-    recording: Option<Recording<K::Bits>>,
-    /// The nonzero parameters at the start of the round.
-    moving: usize,
+    recording: Option<Recording<K>>,
+    /// Vector operations spent on sweeps, to set against the cost of a survey.
     cost_since_survey: f64,
     trace: Vec<RoundRecord>,
     // The rest is as the last round left it.
@@ -152,12 +120,7 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
         let mut rng = Rng::seed_from_u64(objective.settings.seed);
         let answer = objective.start();
         let set = WorkingSet::new(objective, answer.features.pairs.clone(), chains as f64);
-        let mut state = State::at(answer.parameters.clone());
-        for ((pull, coupling), term) in
-            state.subgradient.iter_mut().zip(&state.point).zip(&set.terms)
-        {
-            *pull = term.l1.copysign(*coupling) + term.ridge * coupling;
-        }
+        let state = set.state_at(&answer.parameters);
         // Without edges one sweep is an exact draw. With them, data rows start each mode with its share of chains.
         let spins = if answer.features.pairs.is_empty() {
             BitMatrix::zeros(chains, objective.sites())
@@ -177,7 +140,6 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
             spins,
             completer: None,
             recording: None,
-            moving: 0,
             cost_since_survey: 0.0,
             trace: Vec::new(),
             last_round: None,
@@ -203,16 +165,11 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
 
     /// Brings the chains near a warm start, and records them for its first survey.
     fn warm_up(&mut self, round: &Round, watch: &mut Watch) -> Haltable<()> {
-        let mut recording = self.plan_recording(round)?;
-        let mut sampler = Sampler::of(
-            self.kernels,
-            &self.answer,
-            &[],
-            &self.spins.cycle_rows(round.batch),
-            &mut self.rng,
-        )?;
+        let mut recording = Recording::new(self.kernels, self.objective, round)?;
+        let spins = self.spins.cycle_rows(round.batch);
+        let mut sampler = Sampler::of(self.kernels, &self.answer, &[], &spins, &mut self.rng)?;
         sampler.run(WARM_UP_SWEEPS, watch)?;
-        sampler.record(&mut recording.sample, Snapshots { thin: 1, ..recording.shape }, watch)?;
+        recording.fill(&mut sampler, watch)?;
         (self.spins, self.recording) = (sampler.chains.spins()?, Some(recording));
         Ok(())
     }
@@ -220,11 +177,10 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
     /// The pairs that were near their penalty in the last round.
     fn survey(&mut self, watch: &mut Watch) -> Haltable<Vec<Finding>> {
         self.cost_since_survey = 0.0;
-        let sample =
-            self.recording.as_ref().map(|recording| (&recording.sample, recording.shape.rows()));
+        let sample = self.recording.as_ref().map(|recording| (&recording.sample, recording.rows()));
         let most =
             ADMISSIONS_PER_SITE * self.objective.sites() + 2 * self.answer.features.pairs.len();
-        let rows = sample.map_or(0, |(_, rows)| rows);
+        let rows = self.recorded_rows();
         let completed =
             self.completer.as_mut().map(|completer| completer.draw(rows, watch)).transpose()?;
         self.survey.find(
@@ -245,10 +201,19 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
         slow_clusters(&self.answer, &BitMatrix::concatenate(&[&own, &seen]))
     }
 
-    fn recorded_rows(&self) -> usize {
-        self.recording.as_ref().map_or(0, |recording| recording.shape.rows())
+    /// The squared size of a step from `state` that is all noise.
+    fn noise(&self, state: &State) -> f64 {
+        let nonzero = state.point.iter().filter(|&&parameter| parameter != 0.0).count();
+        // Each feature that moves has a variance of about 1 in the metric.
+        let variance = 1.0 + self.objective.gaps.as_ref().map_or(0.0, Gaps::rows_per_sample);
+        variance * nonzero.max(self.objective.sites()) as f64 / self.resident.sampler.count() as f64
     }
 
+    fn recorded_rows(&self) -> usize {
+        self.recording.as_ref().map_or(0, Recording::rows)
+    }
+
+    /// The working set and the start of an exploring round.
     fn explore(&mut self, batch: f64, watch: &mut Watch) -> Haltable<(WorkingSet, State)> {
         // After an exploring round the set already holds most near pairs, so a costly survey can wait.
         let can_wait = self.last_round.is_some_and(|last| !last.settling)
@@ -259,6 +224,7 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
         Ok(self.set.revise(self.objective, &current, keep, newcomers, batch))
     }
 
+    /// The same for a settling round.
     fn settle(&mut self, batch: f64, watch: &mut Watch) -> Haltable<(WorkingSet, State)> {
         let mut newcomers = self.survey(watch)?;
         // The last round knows its own pairs better than the survey does.
@@ -273,24 +239,6 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
         };
         Ok(self.set.revise(self.objective, &self.average, keep, newcomers, batch))
     }
-
-    fn plan_recording(&self, round: &Round) -> Result<Recording<K::Bits>> {
-        let wanted = (SURVEY_NOISE * self.objective.typical_penalty())
-            .powi(-2)
-            .min(round.samples() / 2.0) as usize;
-        let rows =
-            wanted.min(SURVEY_CELLS / self.objective.sites()).max(1).next_multiple_of(GROUPED_ROWS);
-        let chains = round.batch.min(GROUPED_ROWS);
-        let count = (rows / chains).min(round.iterations / 2);
-        let shape = Snapshots { chains, count, thin: round.iterations / 2 / count };
-        let sample = self.kernels.empty_bits(shape.rows(), self.objective.sites())?;
-        Ok(Recording {
-            sample,
-            shape,
-            taken: 0,
-            steps_until_next: round.iterations - (count - 1) * shape.thin,
-        })
-    }
 }
 
 impl<K: IsingKernels> Problem for Sampled<'_, K> {
@@ -300,7 +248,7 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
         &mut self.resident.iterate
     }
 
-    fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<()> {
+    fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<Calibration> {
         if self.last_round.is_none() && self.objective.settings.start.is_some() {
             self.warm_up(round, watch)?;
         }
@@ -313,38 +261,16 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
             set.features.pairs.len(),
             clusters.len()
         );
-        self.resident = Resident::new(
-            self.kernels,
-            &set,
-            &state,
-            &clusters,
-            &self.spins.cycle_rows(round.batch),
-            &mut self.rng,
-        )?;
-        self.completer = Completer::new(
-            self.kernels,
-            self.objective,
-            &set,
-            self.completer.take(),
-            round,
-            &mut self.rng,
-        )?;
-        self.set = set;
-        self.moving = state
-            .point
-            .iter()
-            .filter(|&&parameter| parameter != 0.0)
-            .count()
-            .max(self.objective.sites());
-        self.recording = Some(self.plan_recording(round)?);
-        Ok(())
-    }
 
-    fn noise(&self) -> Option<f64> {
-        // Each feature that moves has a variance of about 1 in the metric.
-        let variance = 1.0 + self.objective.gaps.as_ref().map_or(0.0, Gaps::rows_per_sample);
-        self.last_round
-            .map(|_| variance * self.moving as f64 / self.resident.sampler.count() as f64)
+        let Self { kernels, objective, rng, .. } = self;
+        let (spins, earlier) = (self.spins.cycle_rows(round.batch), self.completer.take());
+        self.resident = Resident::new(*kernels, &set, &state, &clusters, &spins, rng)?;
+        self.completer = Completer::new(*kernels, objective, &set, earlier, round, rng)?;
+        self.recording = Some(Recording::new(*kernels, objective, round)?);
+        self.set = set;
+        // The first round starts too far from the optimum for its steps to be judged against noise.
+        let noise = self.last_round.map(|_| self.noise(&state));
+        Ok(Calibration { curvature: None, noise })
     }
 
     fn estimate_gradient(&mut self, _batch: usize) -> Result<()> {
@@ -355,15 +281,8 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
         }
         sampler.follow(point)?;
         sampler.chains.gradient(targets, gradient)?;
-
-        if let Some(Recording { sample, shape, taken, steps_until_next }) = &mut self.recording {
-            *steps_until_next -= 1;
-            if *steps_until_next == 0 {
-                // A round that retreats runs long, and then overwrites its oldest snapshots.
-                let first = *taken % shape.count * shape.chains;
-                sampler.chains.record(sample, first..first + shape.chains)?;
-                (*taken, *steps_until_next) = (*taken + 1, shape.thin);
-            }
+        if let Some(recording) = &mut self.recording {
+            recording.after_sweep(&mut sampler.chains)?;
         }
         Ok(())
     }

@@ -26,13 +26,27 @@ pub struct WorkingSet {
 }
 
 impl WorkingSet {
-    /// `batch` samples go into each gradient; it is infinite if they are exact.
+    /// `batch` samples go into each gradient.
     pub fn new(objective: &Objective, pairs: Vec<Pair>, batch: f64) -> Self {
         let features = objective.features(pairs);
         let terms = objective.terms(&features);
         // The floor keeps one chain, showing a rare event, from throwing its parameter far.
         let rates = terms.iter().map(|term| term.variance.max(4.0 / batch).recip()).collect();
         Self { features, terms, rates }
+    }
+
+    /// Every listed pair, for exact gradients.
+    pub fn exact(objective: &Objective) -> Self {
+        Self::new(objective, objective.listed.pairs.clone(), f64::INFINITY)
+    }
+
+    /// The state at `parameters`, whose couplings are all nonzero, so that their subgradients are known.
+    pub fn state_at(&self, parameters: &[f64]) -> State {
+        let pull = |(parameter, term): (&f64, &Term)| {
+            term.l1.copysign(*parameter) + term.ridge * parameter
+        };
+        let subgradient = parameters.iter().zip(&self.terms).map(pull).collect();
+        State { point: parameters.to_vec(), subgradient }
     }
 
     /// A new set, of the pairs that `keep` accepts by their index and of `newcomers`, and `state` carried into it.

@@ -111,7 +111,8 @@ impl<'a> Passes<'a> {
         objective: &Objective,
         graph: &Graph,
         parameters: &[f64],
-        (cut, most): (f64, usize),
+        cut: f64,
+        most: usize,
         watch: &mut Watch,
     ) -> Haltable<(BTreeSet<Pair>, bool)> {
         let (lines, sites) = (self.lines(Batch::WHOLE), graph.links.len());

@@ -4,6 +4,7 @@
 //! Each coupling is in two such terms, so the half gives `lambda` the meaning that it has in the likelihood.
 
 mod answer;
+mod frame;
 mod graph;
 
 use super::fit::objective::Objective;
@@ -16,12 +17,13 @@ use crate::backend::penalty::Separable;
 use crate::backend::space::{Iterate, Space, State};
 use crate::backend::sums::Batch;
 use crate::optim::proximal::{
-    Anchored, Batches, Curvature, Ledger, Problem, Round, Shortfall, Verdict, arbitrary_direction,
-    drive, probe_anchor,
+    Anchored, Batches, Calibration, Curvature, Ledger, Problem, Round, Verdict,
+    arbitrary_direction, drive, probe_anchor,
 };
 use crate::optim::watch::{Halt, Haltable, Watch};
 use answer::Answer;
-use graph::{Graph, Means, Passes};
+use frame::Frame;
+use graph::Passes;
 
 /// No sampling limits this fit, so it is held to this share of the tolerance: 0.01 lambda by default.
 const TOLERANCE_SHARE: f64 = 0.04;
@@ -35,8 +37,6 @@ const ADMISSIONS_PER_SITE: usize = 12;
 const RESCAN: f64 = 0.1;
 /// What f32 leaves in one site's loss.
 const ROUNDING: f64 = 2e-7;
-/// A feature's curvature is at least this share of what equal rows would give it.
-const LEAST_CURVATURE: f64 = 0.01;
 
 pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
     let passes = Passes::new(&objective.bits);
@@ -54,90 +54,12 @@ pub fn fit(objective: &Objective, watch: &mut Watch) -> Result<Outcome> {
         batches: Batches::new(objective.bits.rows(), objective.settings.seed),
         frame: Frame::default(),
         iterate: Cpu::new().iterate(&State::default(), &[], &Separable::none(0))?,
-        curvature: Curvature { largest: 1.0, trace: 1.0 },
+        largest_curvature: 1.0,
     };
     let status =
         drive(&mut problem, &mut Anchored::new(objective.bits.rows(), FIRST_BATCH), watch)?;
-    Ok(Outcome {
-        answer: problem.answer.model(),
-        status,
-        obstacle: None,
-        certificate: problem.certificate,
-        round_samples: 0,
-        step: None,
-        trace: Vec::new(),
-        engine: Cpu::new().name(),
-    })
-}
-
-/// A round's coordinates: each site sees its neighbours centred on their means over the rows where
-/// it is in doubt, which frees its field from its couplings.
-#[derive(Default)]
-struct Frame {
-    /// For each pair, the second site's centre as the first sees it, and the reverse.
-    centres: Vec<[f64; 2]>,
-    rates: Vec<f64>,
-    /// The exact gradient at the round's start.
-    gradient: Vec<f64>,
-}
-
-impl Frame {
-    fn new(objective: &Objective, passes: &Passes, answer: &Answer) -> Self {
-        let variances =
-            passes.means(&answer.graph, &answer.parameters, Summand::Variance, Batch::WHOLE);
-        let weights: Vec<_> =
-            variances.sites.iter().map(|weight| weight.max(f64::EPSILON)).collect();
-        let mut frame =
-            Self { rates: weights.iter().map(|weight| 2.0 / weight).collect(), ..Self::default() };
-        for (pair, products) in answer.graph.pairs.iter().zip(variances.pairs) {
-            let [i, j] = pair.map(|site| site as usize);
-            let centres = [products[0] / weights[i], products[1] / weights[j]];
-            let spread = |centre: f64, site: usize| {
-                (1.0 - centre * centre).max(LEAST_CURVATURE * (1.0 - objective.means[site].powi(2)))
-            };
-            frame.centres.push(centres);
-            frame.rates.push(
-                2.0 / (weights[i] * spread(centres[0], j) + weights[j] * spread(centres[1], i)),
-            );
-        }
-        frame.gradient = frame.slopes(&answer.graph, &answer.errors);
-        frame
-    }
-
-    /// Moves fields into these coordinates if `sign` is 1, and back to plain ones if it is -1.
-    fn shift(&self, graph: &Graph, parameters: &[f64], sign: f64) -> Vec<f64> {
-        let (mut shifted, couplings) =
-            (parameters.to_vec(), &parameters[parameters.len() - graph.pairs.len()..]);
-        for ((&[i, j], centres), coupling) in graph.pairs.iter().zip(&self.centres).zip(couplings) {
-            shifted[i as usize] += sign * coupling * centres[0];
-            shifted[j as usize] += sign * coupling * centres[1];
-        }
-        shifted
-    }
-
-    fn slopes(&self, graph: &Graph, errors: &Means) -> Vec<f64> {
-        let pairs = graph.pairs.iter().zip(&self.centres).enumerate();
-        let pairs = pairs.map(|(index, (&pair, &centres))| errors.centred(index, pair, centres));
-        errors.sites.iter().map(|error| error / 2.0).chain(pairs).collect()
-    }
-
-    /// The gradient at `point`, where a minibatch estimates only its change from the answer's.
-    fn estimate(&self, passes: &Passes, answer: &Answer, point: &[f64], batch: Batch) -> Vec<f64> {
-        let graph = &answer.graph;
-        let slopes = |parameters| {
-            self.slopes(graph, &passes.means(graph, parameters, Summand::Error, batch))
-        };
-        let parameters = self.shift(graph, point, -1.0);
-        let mut gradient = slopes(&parameters);
-        if batch != Batch::WHOLE {
-            for ((entry, before), exact) in
-                gradient.iter_mut().zip(slopes(&answer.parameters)).zip(&self.gradient)
-            {
-                *entry += exact - before;
-            }
-        }
-        gradient
-    }
+    let outcome = Outcome::new(problem.answer.model(), status, Cpu::new().name());
+    Ok(Outcome { certificate: problem.certificate, ..outcome })
 }
 
 struct Pseudolikelihood<'a> {
@@ -152,7 +74,7 @@ struct Pseudolikelihood<'a> {
     batches: Batches,
     frame: Frame,
     iterate: HostIterate<Separable>,
-    curvature: Curvature,
+    largest_curvature: f64,
 }
 
 impl Pseudolikelihood<'_> {
@@ -183,9 +105,7 @@ impl Pseudolikelihood<'_> {
     fn scan(&mut self, watch: &mut Watch) -> Haltable<Option<f64>> {
         let (objective, Answer { graph, parameters, .. }) = (self.objective, &self.answer);
         let (suspects, is_short) = match objective.needs_scan {
-            true => {
-                self.passes.scan(objective, graph, parameters, (NEAR, self.admissions), watch)?
-            }
+            true => self.passes.scan(objective, graph, parameters, NEAR, self.admissions, watch)?,
             false => Default::default(),
         };
         if is_short {
@@ -204,14 +124,14 @@ impl Problem for Pseudolikelihood<'_> {
         &mut self.iterate
     }
 
-    fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<()> {
+    fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<Calibration> {
         if self.scanned_residual.is_none() {
             self.admit_by_covariance(watch)?;
         }
         log::debug!("{} pairs in the working set", self.answer.graph.pairs.len());
         self.frame = Frame::new(self.objective, &self.passes, &self.answer);
         let (frame, answer, batch) = (&self.frame, &self.answer, self.batches.next(round.batch));
-        let start = State::at(frame.shift(&answer.graph, &answer.parameters, 1.0));
+        let start = State::at(frame.enter(&answer.graph, &answer.parameters));
         self.iterate = Cpu::new().iterate(&start, &frame.rates, &answer.penalty)?;
 
         let direction = &mut arbitrary_direction(frame.rates.len());
@@ -220,12 +140,9 @@ impl Problem for Pseudolikelihood<'_> {
                 watch.tick(round.batch)?;
                 Ok::<_, Halt>(frame.estimate(&self.passes, answer, point, batch))
             })?;
-        self.curvature = Curvature { largest, trace: answer.graph.largest_trace() };
-        Ok(())
-    }
-
-    fn curvature(&self) -> Option<Curvature> {
-        Some(self.curvature)
+        self.largest_curvature = largest;
+        let curvature = Curvature { largest, trace: answer.graph.largest_trace() };
+        Ok(Calibration { curvature: Some(curvature), noise: None })
     }
 
     fn estimate_gradient(&mut self, batch: usize) -> Result<()> {
@@ -238,9 +155,9 @@ impl Problem for Pseudolikelihood<'_> {
     fn end_round(&mut self, _: &Round, _: &mut Watch) -> Haltable<f64> {
         let Answer { graph, penalty, .. } = &self.answer;
         let steps: Vec<_> =
-            self.frame.rates.iter().map(|rate| rate / self.curvature.largest).collect();
-        let parameters =
-            self.frame.shift(graph, &self.iterate.average()?.settled(penalty, &steps), -1.0);
+            self.frame.rates.iter().map(|rate| rate / self.largest_curvature).collect();
+        let point = self.iterate.average()?.settled(penalty, &steps);
+        let parameters = self.frame.leave(graph, &point);
         let errors = self.passes.means(graph, &parameters, Summand::ErrorAndLoss, Batch::WHOLE);
         if !self.ledger.accepts(errors.loss + penalty.value(&parameters)) {
             return Ok(f64::INFINITY);
@@ -254,7 +171,7 @@ impl Problem for Pseudolikelihood<'_> {
         if residual <= tolerance.max(RESCAN * self.scanned_residual.unwrap_or_default()) {
             let Some(complete) = self.scan(watch)? else {
                 let distance = self.answer.residual(self.objective) / tolerance;
-                return Ok(Verdict::Short(Shortfall { distance, ..Shortfall::default() }));
+                return Ok(Verdict::short_by(distance));
             };
             (residual, self.certificate) = (complete, Some(Certificate::exact(complete)));
         }

@@ -68,7 +68,7 @@ impl<'a, K: IsingKernels> BurnIn<'a, K> {
         })
     }
 
-    /// The length of the next stage: all the stages before it, together.
+    /// The sweeps in the next stage.
     pub fn next_stage(&self) -> usize {
         (2 * self.stage).max(FIRST_STAGE)
     }

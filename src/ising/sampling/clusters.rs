@@ -9,7 +9,7 @@ use std::ops::Range;
 use crate::Result;
 use crate::backend::bits::BitMatrix;
 use crate::backend::cpu::Cpu;
-use crate::backend::ising::{CHAIN_BLOCK, Chains, Features, IsingKernels};
+use crate::backend::ising::{CHAIN_BLOCK, Chains, Features, IsingKernels, Pair};
 use crate::ising::centred::Centred;
 
 /// Candidates are the connected components of the edges whose correlation reaches each of these.
@@ -33,37 +33,52 @@ pub fn slow_clusters(model: &Centred, spins: &BitMatrix) -> Result<Vec<Vec<u32>>
     Ok(clusters)
 }
 
-/// Sets of sites that move together, at several strengths of correlation.
-fn bound_sets(model: &Centred, spins: &BitMatrix) -> Vec<Vec<u32>> {
+/// An edge, as the chains show it.
+struct Bond {
+    pair: Pair,
+    /// Its absolute value.
+    correlation: f64,
+    /// The mean of the edge's term in the log weight.
+    energy: f64,
+}
+
+/// The model's edges, most correlated first.
+fn bonds(model: &Centred, spins: &BitMatrix) -> Vec<Bond> {
     let means = spins.spin_means();
     let about_means = Features { centres: means.clone(), pairs: model.features.pairs.clone() };
     let covariances = Cpu::new().feature_means(&about_means, spins).split_off(model.sites());
 
-    let mut edges: Vec<_> = (model.edges().zip(covariances))
+    let mut bonds: Vec<_> = (model.edges().zip(covariances))
         .map(|((pair, coupling), covariance)| {
             let [first, second] = pair.map(|site| means[site as usize]);
             let spread = ((1.0 - first * first) * (1.0 - second * second)).sqrt();
             let correlation = if spread > 0.0 { covariance.abs() / spread } else { 0.0 };
-            (pair, correlation, coupling * (covariance + first * second))
+            Bond { pair, correlation, energy: coupling * (covariance + first * second) }
         })
         .collect();
-    edges.sort_by(|a, b| b.1.total_cmp(&a.1));
+    bonds.sort_by(|a, b| b.correlation.total_cmp(&a.correlation));
+    bonds
+}
 
+/// Sets of sites that move together, at several strengths of correlation.
+fn bound_sets(model: &Centred, spins: &BitMatrix) -> Vec<Vec<u32>> {
+    let bonds = bonds(model, spins);
     let mut components = Components::new(model.sites());
     let mut candidates = BTreeSet::new();
     let mut linked = 0;
     for level in LEVELS {
-        let strong = edges.partition_point(|edge| edge.1 >= level);
-        edges[linked..strong].iter().for_each(|edge| components.join(edge.0));
+        let strong = bonds.partition_point(|bond| bond.correlation >= level);
+        bonds[linked..strong].iter().for_each(|bond| components.join(bond.pair));
         linked = strong;
 
         let roots: Vec<_> =
             (0..model.sites() as u32).map(|site| components.root(site) as usize).collect();
         let mut bindings = vec![0.0; roots.len()];
-        for &([i, j], _, energy) in
-            edges.iter().filter(|edge| roots[edge.0[0] as usize] == roots[edge.0[1] as usize])
-        {
-            bindings[roots[i.min(j) as usize]] += energy;
+        for bond in &bonds {
+            let [first, second] = bond.pair.map(|site| roots[site as usize]);
+            if first == second {
+                bindings[first] += bond.energy;
+            }
         }
         let mut members = vec![Vec::new(); roots.len()];
         for (&root, site) in
@@ -135,7 +150,7 @@ impl Components {
         site
     }
 
-    fn join(&mut self, [i, j]: [u32; 2]) {
+    fn join(&mut self, [i, j]: Pair) {
         let root = self.root(i);
         self.parents[root as usize] = self.root(j);
     }

@@ -14,6 +14,8 @@ use crate::optim::watch::{Haltable, Stage, Watch};
 const WEIGHT_TOLERANCE: f64 = 0.01;
 /// Weights less sure than this are not claimed to be right.
 const WEIGHT_LIMIT: f64 = 0.05;
+/// Chains that never mix gain nothing from being thinned for longer than this.
+const LONGEST_UNMIXED_LAG: usize = 256;
 
 pub struct Ensemble<K: IsingKernels> {
     pub sampler: Sampler<K>,
@@ -41,11 +43,12 @@ impl<K: IsingKernels> Ensemble<K> {
         watch.progress.stage = Stage::BurningIn;
         let start = extreme_starts(chains, model.sites(), rng);
         let mut burn_in = BurnIn::new(kernels, model, start, rng)?;
-        let (sweeps, forgetting, basins) = forget(&mut burn_in, settings.burn_in, rng, watch)?;
+        let Forgetting { sweeps, lag, basins } =
+            forget(&mut burn_in, settings.burn_in, rng, watch)?;
         let mut ensemble = Self {
             mixing: if burn_in.has_mixed() { Mixing::Mixed } else { Mixing::Unmixed },
             burn_in: sweeps,
-            thin: settings.thin.unwrap_or(forgetting.div_ceil(2).max(1)),
+            thin: settings.thin.unwrap_or(lag.div_ceil(2).max(1)),
             centre: burn_in.spins.spin_means(),
             centre_weight: 1.0,
             sampler: burn_in.sampler,
@@ -57,8 +60,8 @@ impl<K: IsingKernels> Ensemble<K> {
         let spins = share_out(&basins, &weights, &burn_in.spins, rng);
         ensemble.sampler = Sampler::of(kernels, model, &burn_in.clusters, &spins, rng)?;
         // Copies of one chain need time to part.
-        ensemble.sampler.run(forgetting, watch)?;
-        ensemble.burn_in += forgetting;
+        ensemble.sampler.run(lag, watch)?;
+        ensemble.burn_in += lag;
         let error = largest_error(&weights);
         if error <= WEIGHT_LIMIT {
             ensemble.mixing = Mixing::Weighed { modes: weights.len(), error };
@@ -83,46 +86,51 @@ impl<K: IsingKernels> Ensemble<K> {
     }
 }
 
-/// Burns in for `fixed` sweeps, or until the chains mix or are seen to be trapped. Returns the sweeps
-/// made, the sweeps in which chains forget, and the basins that hold them apart.
+/// How a burn-in ended.
+struct Forgetting {
+    /// The sweeps that were made.
+    sweeps: usize,
+    /// The sweeps in which chains forget their starts.
+    lag: usize,
+    /// What holds the chains apart, if they did not mix.
+    basins: Option<Basins>,
+}
+
+/// Burns in for `fixed` sweeps, or until the chains mix or are seen to be trapped.
 fn forget<K: IsingKernels>(
     burn_in: &mut BurnIn<K>,
     fixed: Option<usize>,
     rng: &mut Rng,
     watch: &mut Watch,
-) -> Haltable<(usize, usize, Option<Basins>)> {
-    let (mut sweeps, mut forgetting) = (0, None);
+) -> Haltable<Forgetting> {
+    let (mut sweeps, mut lag) = (0, None);
     while fixed != Some(sweeps) {
         let mut stage = burn_in.next_stage();
         if let Some(fixed) = fixed {
             // The last stage takes all that is left, rather than leave one too short to show mixing.
-            stage = if forgetting.is_some() || 3 * stage > fixed - sweeps {
-                fixed - sweeps
-            } else {
-                stage
-            };
+            stage =
+                if lag.is_some() || 3 * stage > fixed - sweeps { fixed - sweeps } else { stage };
             watch.progress.fraction = sweeps as f64 / fixed as f64;
         }
         let had_mixed = burn_in.has_mixed();
         burn_in.run_stage(stage, rng, watch)?;
         sweeps += stage;
         if burn_in.has_mixed() {
-            forgetting.get_or_insert(stage);
+            lag.get_or_insert(stage);
             // Extreme starts can all fall together and then drift as one, so one quiet stage is not enough.
             if fixed.is_none() && had_mixed {
                 break;
             }
         } else {
-            forgetting = None;
+            lag = None;
             let is_last = fixed.map_or_else(|| burn_in.is_hopeless(), |fixed| fixed == sweeps);
             let basins = (is_last || fixed.is_none()).then(|| burn_in.basins(rng)).flatten();
             if is_last || basins.as_ref().is_some_and(|basins| basins.are_closed) {
-                // Chains that never mix gain nothing from thinning that long.
-                return Ok((sweeps, stage.min(256), basins));
+                return Ok(Forgetting { sweeps, lag: stage.min(LONGEST_UNMIXED_LAG), basins });
             }
         }
     }
-    Ok((sweeps, forgetting.unwrap_or(0), None))
+    Ok(Forgetting { sweeps, lag: lag.unwrap_or(0), basins: None })
 }
 
 fn largest_error(weights: &[Weight]) -> f64 {

@@ -40,6 +40,7 @@ impl<K: IsingKernels> Sampler<K> {
         })
     }
 
+    /// Chains under a fixed model.
     pub fn of(
         kernels: &K,
         model: &Centred,
@@ -84,6 +85,16 @@ impl<K: IsingKernels> Sampler<K> {
             sweeps -= stretch;
         }
         Ok(())
+    }
+
+    /// Snapshots on the host, `thin` sweeps apart, one below another until there are `rows` rows.
+    pub fn stack(&mut self, rows: usize, thin: usize, watch: &mut Watch) -> Haltable<BitMatrix> {
+        let mut snapshots = Vec::new();
+        for _ in 0..rows.div_ceil(self.count).max(1) {
+            self.run(thin, watch)?;
+            snapshots.push(self.chains.spins()?);
+        }
+        Ok(BitMatrix::concatenate(&snapshots.iter().collect::<Vec<_>>()))
     }
 
     /// Fills `sample` from the top.

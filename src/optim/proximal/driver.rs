@@ -35,6 +35,13 @@ pub enum Verdict {
     Hopeless,
 }
 
+impl Verdict {
+    /// Short by `distance` times the tolerance, with no demand on the next round.
+    pub fn short_by(distance: f64) -> Self {
+        Self::Short(Shortfall { distance, ..Shortfall::default() })
+    }
+}
+
 /// How an answer fell short, and the least that the next round needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Shortfall {
@@ -53,22 +60,23 @@ pub struct Curvature {
     pub trace: f64,
 }
 
+/// What a problem found out as it began a round.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Calibration {
+    pub curvature: Option<Curvature>,
+    /// The [`Motion::size`] of one step of this round at the optimum, where it is all noise.
+    pub noise: Option<f64>,
+}
+
+/// A model's side of a run: its gradients, its coordinates and its test of optimality.
 pub trait Problem {
     type Iterate: Iterate;
 
     fn iterate(&mut self) -> &mut Self::Iterate;
 
     /// May replace the iterate, to change the working set or the metric.
-    fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<()>;
-
-    /// The curvature, if `begin_round` has just measured it.
-    fn curvature(&self) -> Option<Curvature> {
-        None
-    }
-
-    /// The [`Motion::size`] of one step of this round at the optimum, where it is all noise, if that is known.
-    fn noise(&self) -> Option<f64> {
-        None
+    fn begin_round(&mut self, _round: &Round, _watch: &mut Watch) -> Haltable<Calibration> {
+        Ok(Calibration::default())
     }
 
     /// Fills in the iterate's gradient from about `batch` samples.
@@ -106,9 +114,8 @@ pub enum Reaction {
 pub trait Plan {
     fn round(&self) -> Round;
 
-    fn calibrate(&mut self, _curvature: Curvature) {}
-
-    fn expect_noise(&mut self, _size: f64) {}
+    /// Called before each round's first step.
+    fn calibrate(&mut self, _calibration: Calibration) {}
 
     /// How many steps may be queued before their motion is read.
     fn burst(&self) -> usize;
@@ -152,13 +159,7 @@ pub fn drive(
 fn run_round(problem: &mut impl Problem, plan: &mut impl Plan, watch: &mut Watch) -> Haltable<()> {
     let round = plan.round();
     (watch.progress.stage, watch.progress.fraction) = (Stage::Optimising, plan.fraction());
-    problem.begin_round(&round, watch)?;
-    if let Some(curvature) = problem.curvature() {
-        plan.calibrate(curvature);
-    }
-    if let Some(size) = problem.noise() {
-        plan.expect_noise(size);
-    }
+    plan.calibrate(problem.begin_round(&round, watch)?);
     take_steps(problem, plan, &round, watch)?;
     let drift = problem.end_round(&round, watch)?;
     log::debug!("{round:?} drifted {drift:.3} at {:.3?}", watch.progress.elapsed);

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::curvature::lipschitz;
-use super::driver::{Curvature, Problem, Round, Shortfall, Verdict};
+use super::driver::{Calibration, Curvature, Problem, Round, Verdict};
 use super::residual::{GROUPS, Interval, Residual};
 use super::{Averaging, Checkpoint, Gradient, Method, Noise, Outcome, Penalty, Settings, Snapshot};
 use crate::backend::cpu::{Cpu, HostIterate};
@@ -193,7 +193,7 @@ impl<'a> Problem for HostProblem<'a> {
         &mut self.iterate
     }
 
-    fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<()> {
+    fn begin_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<Calibration> {
         self.prox_step = round.prox_step;
         let first = self.trace.is_empty();
         let revised = (first || self.is_adaptive()) && self.revise_rates()?;
@@ -209,12 +209,9 @@ impl<'a> Problem for HostProblem<'a> {
         }
         let divisor = if rescales && !revised { self.lipschitz } else { 1.0 };
         self.iterate.set_rates(self.rates.iter().map(|rate| rate / divisor));
-        Ok(())
-    }
-
-    fn curvature(&self) -> Option<Curvature> {
         let (largest, dimension) = (self.lipschitz, self.rates.len() as f64);
-        self.trace.is_empty().then_some(Curvature { largest, trace: largest * dimension })
+        let curvature = first.then_some(Curvature { largest, trace: largest * dimension });
+        Ok(Calibration { curvature, noise: None })
     }
 
     fn estimate_gradient(&mut self, batch: usize) -> Result<()> {
@@ -263,6 +260,6 @@ impl<'a> Problem for HostProblem<'a> {
         if self.is_adaptive() && least(recent) >= least(earlier) {
             return Ok(Verdict::Hopeless);
         }
-        Ok(Verdict::Short(Shortfall { distance: self.distance(), ..Shortfall::default() }))
+        Ok(Verdict::short_by(self.distance()))
     }
 }

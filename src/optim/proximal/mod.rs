@@ -30,7 +30,6 @@ mod host;
 mod residual;
 mod schedule;
 mod solve;
-mod steadied;
 mod textbook;
 
 pub use crate::backend::penalty::{GroupLasso, Penalty, Separable};
@@ -41,8 +40,8 @@ pub use residual::Residual;
 pub use schedule::{Averaging, Momentum, Schedule};
 pub use solve::{Checkpoint, Method, Outcome, Settings, Snapshot, minimise, minimise_with};
 
-pub(crate) use adaptive::{Adaptive, AdaptiveExact};
+pub(crate) use adaptive::{AdaptiveExact, AdaptiveSampled, Reversals};
 pub(crate) use anchored::{Anchored, Batches, Ledger};
 pub(crate) use curvature::{arbitrary_direction, power_iteration, probe_anchor};
-pub(crate) use driver::{Curvature, Problem, Round, Shortfall, Verdict, drive};
+pub(crate) use driver::{Calibration, Curvature, Problem, Round, Shortfall, Verdict, drive};
 pub(crate) use textbook::Textbook;

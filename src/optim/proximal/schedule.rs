@@ -68,6 +68,11 @@ impl Momentum {
     }
 }
 
+/// The momentum of `Momentum::Power(1.0)` after `run` steps, which the self-tuning plans restart.
+pub(super) fn nesterov(run: usize) -> f64 {
+    run as f64 / (run + 3) as f64
+}
+
 /// The weights of the iterates in the answer.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -4,8 +4,9 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::host::HostProblem;
-use super::steadied::Steadied;
-use super::{Adaptive, Gradient, Noise, Penalty, Residual, Schedule, Textbook, drive};
+use super::{
+    AdaptiveSampled, Gradient, Noise, Penalty, Residual, Reversals, Schedule, Textbook, drive,
+};
 use crate::error::{Result, require};
 use crate::optim::watch::{Status, Watch};
 
@@ -202,8 +203,9 @@ pub fn minimise_with(
             drive(&mut problem, &mut Textbook::self_tuning()?, &mut watch)
         }
         (Method::Adaptive, _) => {
-            let plan = Adaptive::sampled(first_batch, LARGEST_BATCH, largest_move);
-            drive(&mut problem, &mut Steadied::new(plan), &mut watch)
+            let mut plan =
+                AdaptiveSampled::new(first_batch, LARGEST_BATCH, largest_move, Reversals::POOLED);
+            drive(&mut problem, &mut plan, &mut watch)
         }
     }?;
     Ok(problem.outcome(status, &watch.progress))

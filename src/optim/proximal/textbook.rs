@@ -1,6 +1,6 @@
 //! The plan that follows a [`Schedule`] to the letter. Its rounds only set when the answer is tested.
 
-use super::driver::{Curvature, Plan, Problem, Reaction, Round, Shortfall};
+use super::driver::{Calibration, Plan, Problem, Reaction, Round, Shortfall};
 use super::{Averaging, Schedule};
 use crate::backend::space::{Motion, Move};
 use crate::error::{Result, require};
@@ -12,6 +12,8 @@ const EXACT_GROWTH: usize = 8;
 /// A self-tuning step grows by this factor each time, until backtracking halves it.
 const REGROWTH: f64 = 1.05;
 const MOST_HALVINGS: usize = 200;
+/// A sampled round is certified if its drift is at most this.
+const RIPE_DRIFT: f64 = 2.0;
 /// No batch exceeds this, which one gradient would take minutes to reach.
 const LARGEST_BATCH: f64 = u32::MAX as f64;
 
@@ -24,14 +26,16 @@ pub struct Textbook {
     round: Round,
     steps: usize,
     samples: f64,
-    /// Steps since momentum last restarted, and `t` at that count.
-    run: (usize, f64),
+    /// Steps since momentum last restarted.
+    run: usize,
+    /// The momentum sequence's `t(run)`.
+    term: f64,
     /// The sum of the averaging weights, in units of the last.
     weights: f64,
 }
 
 impl Textbook {
-    /// If the schedule has no step, the problem must report its [`Curvature`].
+    /// If the schedule has no step, the problem must report its curvature.
     pub fn new(schedule: Schedule, sampled: bool) -> Result<Self> {
         schedule.check()?;
         require!(!(sampled && schedule.backtracking), "backtracking needs exact gradients");
@@ -43,7 +47,8 @@ impl Textbook {
             round: Round { iterations: 0, batch: 0, prox_step: 0.0, settling: false },
             steps: 0,
             samples: 0.0,
-            run: (0, 1.0),
+            run: 0,
+            term: 1.0,
             weights: 0.0,
         };
         plan.plan_round();
@@ -86,10 +91,10 @@ impl Textbook {
     }
 
     fn next_momentum(&mut self) -> f64 {
-        let (count, term) = self.run;
-        let next = self.schedule.momentum.term(count + 1, term);
-        self.run = (count + 1, next);
-        (term - 1.0) / next
+        let previous = self.term;
+        self.run += 1;
+        self.term = self.schedule.momentum.term(self.run, previous);
+        (previous - 1.0) / self.term
     }
 
     fn next_average_weight(&mut self) -> f64 {
@@ -108,8 +113,8 @@ impl Plan for Textbook {
         self.round
     }
 
-    fn calibrate(&mut self, curvature: Curvature) {
-        if self.schedule.step.is_none() {
+    fn calibrate(&mut self, calibration: Calibration) {
+        if let (None, Some(curvature)) = (self.schedule.step, calibration.curvature) {
             self.first_step = curvature.largest.recip();
         }
     }
@@ -121,13 +126,7 @@ impl Plan for Textbook {
     fn step(&mut self, _index: usize) -> (usize, Move) {
         self.steps += 1;
         let step = self.step_size(self.steps);
-        let scalars = Move {
-            step,
-            prox_step: step,
-            limit: f64::INFINITY,
-            momentum: self.next_momentum(),
-            average_weight: self.next_average_weight(),
-        };
+        let scalars = Move::textbook(step, self.next_momentum(), self.next_average_weight());
         (self.batch(self.steps), scalars)
     }
 
@@ -148,7 +147,7 @@ impl Plan for Textbook {
             return Reaction::Stop(Status::Diverged);
         }
         if self.schedule.restart && motion.descent < 0.0 {
-            self.run = (0, 1.0);
+            (self.run, self.term) = (0, 1.0);
         }
         if motion.size > 0.0 {
             self.first_step *= self.regrowth;
@@ -157,7 +156,7 @@ impl Plan for Textbook {
     }
 
     fn is_ripe(&self, drift: f64) -> bool {
-        !self.sampled || drift <= 2.0
+        !self.sampled || drift <= RIPE_DRIFT
     }
 
     fn advance(&mut self, _drift: f64, _shortfall: Option<Shortfall>) -> Option<Status> {

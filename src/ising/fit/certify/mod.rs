@@ -6,13 +6,13 @@
 //!    penalty. The edges and the uncleared pairs are then counted on more and more samples, until
 //!    their intervals decide.
 
+mod completions;
 mod equilibrium;
 mod residuals;
 #[cfg(test)]
 mod tests;
 
 use super::certificate::{Certificate, Confidence};
-use super::completion::Completions;
 use super::objective::Objective;
 use super::survey::Survey;
 use super::{Obstacle, exact};
@@ -22,6 +22,7 @@ use crate::ising::Rng;
 use crate::ising::centred::Centred;
 use crate::optim::proximal::{Round, Shortfall, Verdict};
 use crate::optim::watch::{Haltable, Watch};
+use completions::Completions;
 
 /// The most pairs that are counted, at about 350 bytes each.
 const MOST_WATCHED: usize = 1 << 22;
@@ -91,31 +92,26 @@ impl<'a, K: IsingKernels> Certifier<'a, K> {
         rng: &mut Rng,
         watch: &mut Watch,
     ) -> Haltable<Verdict> {
-        let obstacle = match (self.equilibrate(model, spins, rng, watch)?, &self.objective.gaps) {
-            (Ok(chains), None) => return self.measure(model, chains, None, round, rng, watch),
-            (Ok(chains), Some(gaps)) => match Completions::equilibrate(
-                self.kernels,
-                self.objective,
-                gaps,
-                model,
-                rng,
-                watch,
-            )? {
-                Ok(completions) => {
-                    return self.measure(model, chains, Some(completions), round, rng, watch);
-                }
-                Err(obstacle) => obstacle,
-            },
-            (Err(obstacle), _) => obstacle,
+        let chains = match self.equilibrate(model, spins, rng, watch)? {
+            Ok(chains) => chains,
+            Err(obstacle) => return Ok(self.obstructed(obstacle, round)),
         };
-        // A longer round may leave the trouble behind, so it is final only if it comes back.
-        let shortfall =
-            Shortfall { distance: f64::INFINITY, samples: 4.0 * round.samples(), iterations: 0 };
-        Ok(if self.obstacle.replace(obstacle).is_some() {
-            Verdict::Hopeless
-        } else {
-            Verdict::Short(shortfall)
-        })
+        let Some(gaps) = &self.objective.gaps else {
+            return self.measure(model, chains, None, round, rng, watch);
+        };
+        match Completions::equilibrate(self.kernels, self.objective, gaps, model, rng, watch)? {
+            Ok(completions) => self.measure(model, chains, Some(completions), round, rng, watch),
+            Err(obstacle) => Ok(self.obstructed(obstacle, round)),
+        }
+    }
+
+    /// A longer round may leave the trouble behind, so it is final only if it comes back.
+    fn obstructed(&mut self, obstacle: Obstacle, round: &Round) -> Verdict {
+        if self.obstacle.replace(obstacle).is_some() {
+            return Verdict::Hopeless;
+        }
+        let samples = 4.0 * round.samples();
+        Verdict::Short(Shortfall { distance: f64::INFINITY, samples, iterations: 0 })
     }
 
     /// Finds out whether the chains are why a fit has stalled.

@@ -1,12 +1,12 @@
 //! Measures every residual of a model, on as many samples as it takes to decide.
 
+use super::completions::{Completions, SampledTargets};
 use super::equilibrium::Equilibrium;
 use super::{Certifier, MOST_WATCHED};
 use crate::Result;
 use crate::backend::ising::{Finding, IsingKernels, Tally};
 use crate::ising::centred::Centred;
 use crate::ising::fit::certificate::Confidence;
-use crate::ising::fit::completion::{Completions, SampledTargets};
 use crate::ising::fit::objective::{Objective, Term};
 use crate::ising::fit::survey::Query;
 use crate::ising::sampling::{Sampler, Snapshots};
@@ -59,10 +59,7 @@ impl<K: IsingKernels> Certifier<'_, K> {
         log::debug!("{:?} left {} pairs to count", chains.shape, uncleared.len());
         if uncleared.len() == MOST_WATCHED {
             self.screen_growth *= 2;
-            return Ok(Verdict::Short(Shortfall {
-                distance: f64::INFINITY,
-                ..Shortfall::default()
-            }));
+            return Ok(Verdict::short_by(f64::INFINITY));
         }
         let mut watched =
             Watched::new(self.kernels, self.objective, model, uncleared, completions)?;

@@ -1,8 +1,9 @@
 //! The adaptive plan for exact gradients, where a stable step neither reverses nor swells.
 
-use super::{FIRST_ITERATIONS, FIRST_STEP, Guard, Trend, correlation, nesterov};
+use super::{FIRST_ITERATIONS, FIRST_STEP, Guard, Trend};
 use crate::backend::space::{Motion, Move};
 use crate::optim::proximal::driver::{Plan, Reaction, Round, Shortfall};
+use crate::optim::proximal::schedule::nesterov;
 use crate::optim::watch::Status;
 
 /// The step grows by the first factor until it has once been too long, and then by the second.
@@ -51,7 +52,7 @@ impl Plan for AdaptiveExact {
     fn step(&mut self, _index: usize) -> (usize, Move) {
         let (step, momentum) = (self.step, nesterov(self.run));
         self.run += 1;
-        (1, Move { step, prox_step: step, limit: f64::INFINITY, momentum, average_weight: 1.0 })
+        (1, Move::textbook(step, momentum, 1.0))
     }
 
     fn observe(&mut self, motion: Motion, _steps: usize) -> Reaction {
@@ -59,7 +60,7 @@ impl Plan for AdaptiveExact {
         self.least_size =
             if self.run <= 1 { motion.size } else { self.least_size.min(motion.size) };
         if reaction != Reaction::Proceed
-            || correlation(&motion) < 0.0
+            || motion.persistence < 0.0
             || motion.size > SWELLING * self.least_size
         {
             (self.step, self.growth, self.run) = (self.step * CUT, SLOW_GROWTH, 0);

@@ -7,25 +7,15 @@ mod pace;
 mod sampled;
 
 pub use exact::AdaptiveExact;
-pub use sampled::Adaptive;
+pub use pace::Reversals;
+pub use sampled::AdaptiveSampled;
 
 use super::driver::Reaction;
-use crate::backend::space::Motion;
 use crate::optim::watch::Status;
 
 const FIRST_ITERATIONS: usize = 32;
 /// Safe for all but the stiffest problems, and soon outgrown.
 const FIRST_STEP: f64 = 2e-3;
-
-/// Nesterov's momentum after `run` steps without a restart.
-fn nesterov(run: usize) -> f64 {
-    run as f64 / (run + 3) as f64
-}
-
-/// The correlation between successive steps: near 1 if they are short, near -1 if they overshoot.
-fn correlation(motion: &Motion) -> f64 {
-    if motion.size > 0.0 { (motion.persistence / motion.size).clamp(-1.0, 1.0) } else { 0.0 }
-}
 
 /// Rejects the steps of a round that blow up. Each round needs a new one.
 #[derive(Default)]

@@ -7,8 +7,9 @@
 //!   with momentum, and an easy one long steps with none. Chains that answer late can keep the iterate
 //!   swinging slowly. Steps then stay much larger than noise explains, and the ceiling comes down.
 
-use super::{FIRST_STEP, correlation, nesterov};
+use super::FIRST_STEP;
 use crate::backend::space::Motion;
+use crate::optim::proximal::schedule::nesterov;
 
 /// The step's logarithm moves by this much for a burst of steps that agree exactly.
 const GAIN: f64 = 0.25;
@@ -22,17 +23,51 @@ const MOST_MOMENTUM: f64 = 0.6;
 const AGITATION: f64 = 2.0;
 /// ...and is still this share of the window before.
 const LINGERING: f64 = 0.7;
+/// A swing lowers the ceiling to this share of where the steps stood.
 const CALMING: f64 = 0.6;
 /// After a round without a swing, a lowered ceiling recovers by this factor.
 const RECOVERY: f64 = 1.3;
 const SHORTEST_WINDOW: usize = 24;
 const WINDOWS_PER_ROUND: usize = 32;
 
+/// Measures how far successive steps agree.
+///
+/// Two things reverse steps of any length, and would shrink them to nothing: chance, when few
+/// coordinates move, and a curved penalty, whose prox takes back part of the momentum.
+pub struct Reversals {
+    /// The share of the pooled sums that outlasts a burst.
+    memory: f64,
+    /// Added to the correlation.
+    forgiven: f64,
+    size: f64,
+    persistence: f64,
+}
+
+impl Reversals {
+    /// Each burst is taken at its word. This suits many coordinates, under L1 or without momentum.
+    pub const PROMPT: Self = Self { memory: 0.0, forgiven: 0.0, size: 0.0, persistence: 0.0 };
+    /// For any problem. A curved penalty takes at most about 0.2 from the correlation. The reversals
+    /// of an unstable step grow in size, and soon dominate the pool.
+    pub const POOLED: Self = Self { memory: 0.95, forgiven: 0.3, ..Self::PROMPT };
+
+    /// The correlation between successive steps: near 1 if they are short, near -1 if they overshoot.
+    fn observe(&mut self, motion: &Motion) -> f64 {
+        self.size = self.memory * self.size + motion.size;
+        self.persistence = self.memory * self.persistence + motion.persistence;
+        if motion.size > 0.0 {
+            (self.persistence / self.size + self.forgiven).clamp(-1.0, 1.0)
+        } else {
+            0.0
+        }
+    }
+}
+
 pub struct Pace {
     pub step: f64,
     /// Steps since momentum last restarted.
     run: usize,
-    pub most_momentum: f64,
+    most_momentum: f64,
+    reversals: Reversals,
     is_settling: bool,
     round_ceiling: f64,
     swing_ceiling: f64,
@@ -41,6 +76,7 @@ pub struct Pace {
     window: Window,
 }
 
+/// A stretch of steps whose mean squared size is compared with noise.
 #[derive(Default)]
 struct Window {
     length: usize,
@@ -51,18 +87,23 @@ struct Window {
 }
 
 impl Pace {
-    pub fn new() -> Self {
+    pub fn new(reversals: Reversals) -> Self {
         let unbounded = f64::INFINITY;
         Self {
             step: FIRST_STEP,
             run: 0,
             most_momentum: MOST_MOMENTUM,
+            reversals,
             is_settling: false,
             round_ceiling: unbounded,
             swing_ceiling: unbounded,
             noise: None,
             window: Window::default(),
         }
+    }
+
+    pub fn forgo_momentum(&mut self) {
+        self.most_momentum = 0.0;
     }
 
     pub fn begin_round(&mut self, iterations: usize, ceiling: f64, is_settling: bool) {
@@ -86,7 +127,7 @@ impl Pace {
 
     pub fn observe(&mut self, motion: &Motion, steps: usize) {
         self.watch_for_swing(motion.size, steps);
-        let correlation = correlation(motion);
+        let correlation = self.reversals.observe(motion);
         // The squared term cuts a step that is plainly unstable faster than it grew.
         let reversal = (correlation + CHANCE).min(0.0) / (1.0 - CHANCE);
         self.step *= (GAIN * (correlation - RESTING_CORRELATION) - reversal.powi(2) / 2.0).exp();

@@ -1,10 +1,10 @@
 //! The adaptive plan for sampled gradients. Each round doubles the samples, until successive answers
 //! agree. Then one round settles, and is certified.
 
-use super::pace::Pace;
+use super::pace::{Pace, Reversals};
 use super::{FIRST_ITERATIONS, Guard, Trend};
 use crate::backend::space::{Motion, Move};
-use crate::optim::proximal::driver::{Plan, Reaction, Round, Shortfall};
+use crate::optim::proximal::driver::{Calibration, Plan, Reaction, Round, Shortfall};
 use crate::optim::watch::Status;
 
 const LONGEST_BURST: usize = 8;
@@ -12,6 +12,7 @@ const LONGEST_BURST: usize = 8;
 const FIRST_CEILING: f64 = 0.5;
 /// The most that a settling round's steps sum to. It starts near the optimum, so more would only bias its average.
 const SETTLING_REACH: f64 = 40.0;
+/// Far longer than a step, so that zeros follow a smoothed gradient: see [`Move`].
 const PROX_STEP: f64 = 2.0;
 /// The share of a round that is left out of its average.
 const WARM_UP: f64 = 0.125;
@@ -25,7 +26,7 @@ const EXPLORING_SHARE: f64 = 0.3;
 const DRIFT_PATIENCE: usize = 5;
 const CERTIFICATE_PATIENCE: usize = 3;
 
-pub struct Adaptive {
+pub struct AdaptiveSampled {
     first_round: Round,
     largest_batch: usize,
     limit: f64,
@@ -39,10 +40,15 @@ pub struct Adaptive {
     distances: Trend,
 }
 
-impl Adaptive {
+impl AdaptiveSampled {
     /// Batches double from `smallest_batch` to at most `largest_batch`, and no step moves a coordinate
     /// further than `limit`.
-    pub fn sampled(smallest_batch: usize, largest_batch: usize, limit: f64) -> Self {
+    pub fn new(
+        smallest_batch: usize,
+        largest_batch: usize,
+        limit: f64,
+        reversals: Reversals,
+    ) -> Self {
         let round = Round {
             iterations: FIRST_ITERATIONS,
             batch: smallest_batch,
@@ -56,7 +62,7 @@ impl Adaptive {
             round,
             needed: Shortfall::default(),
             steps: 0,
-            pace: Pace::new(),
+            pace: Pace::new(reversals),
             guard: Guard::default(),
             drifts: Trend::new(DRIFT_PATIENCE),
             distances: Trend::new(CERTIFICATE_PATIENCE),
@@ -67,7 +73,7 @@ impl Adaptive {
 
     /// For a curved penalty, whose prox takes back part of any momentum. That would pass for overshooting.
     pub fn without_momentum(mut self) -> Self {
-        self.pace.most_momentum = 0.0;
+        self.pace.forgo_momentum();
         self
     }
 
@@ -77,9 +83,14 @@ impl Adaptive {
         self
     }
 
-    /// The step size, which a run on a similar problem can start from.
-    pub fn step_size(&mut self) -> &mut f64 {
-        &mut self.pace.step
+    /// Starts from the [`step_size`](Self::step_size) of a run on a similar problem.
+    pub fn with_step_size(mut self, step: f64) -> Self {
+        self.pace.step = step;
+        self
+    }
+
+    pub fn step_size(&self) -> f64 {
+        self.pace.step
     }
 
     fn begin(&mut self, round: Round) {
@@ -108,13 +119,13 @@ impl Adaptive {
     }
 }
 
-impl Plan for Adaptive {
+impl Plan for AdaptiveSampled {
     fn round(&self) -> Round {
         self.round
     }
 
-    fn expect_noise(&mut self, size: f64) {
-        self.pace.noise = Some(size);
+    fn calibrate(&mut self, calibration: Calibration) {
+        self.pace.noise = calibration.noise;
     }
 
     fn burst(&self) -> usize {
@@ -155,12 +166,8 @@ impl Plan for Adaptive {
         self.needed = shortfall.unwrap_or(self.needed);
         let growth = if shortfall.is_some() { 1.0 } else { 2.0 };
         let share = if settles { 1.0 } else { EXPLORING_SHARE };
-        self.begin(
-            self.round_of(
-                (growth * self.round.samples()).max(share * self.needed.samples),
-                settles,
-            ),
-        );
+        let samples = (growth * self.round.samples()).max(share * self.needed.samples);
+        self.begin(self.round_of(samples, settles));
         is_stalled.then_some(Status::Stalled)
     }
 

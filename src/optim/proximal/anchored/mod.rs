@@ -4,16 +4,20 @@
 //! estimate only the change from there. Each round then cuts the error by a factor. When that factor
 //! is poor, rounds lengthen and batches grow, up to the whole sum.
 
-use rand::SeedableRng;
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::SliceRandom;
+mod batches;
+mod ledger;
 
-use super::driver::{Curvature, Plan, Reaction, Round, Shortfall, Verdict};
+pub use batches::Batches;
+pub use ledger::Ledger;
+
+use super::driver::{Calibration, Curvature, Plan, Reaction, Round, Shortfall};
+use super::schedule::nesterov;
 use crate::backend::space::{Motion, Move};
-use crate::backend::sums::Batch;
 use crate::optim::watch::Status;
 
 const FIRST_ITERATIONS: usize = 32;
+/// Noisy steps are judged this many at a time.
+const BURST: usize = 4;
 /// A batch of more than this share of the rows saves too little, and becomes all of them.
 const LARGEST_SHARE: f64 = 0.3;
 /// The step's share of `1 / L`, since `L` is estimated from below.
@@ -24,15 +28,14 @@ const NOISE_CEILING: f64 = 0.5;
 const POOR_PROGRESS: f64 = 0.2;
 /// The share of a noisy round that is left out of its average.
 const WARM_UP: f64 = 0.4;
-/// Successive steps that correlate below this are unstable.
+/// Successive steps that correlate below the first are unstable, and are cut to the second share.
 const REVERSAL: f64 = -0.7;
+const CUT: f64 = 0.7;
 /// An exact round ends once its steps have shrunk to this share, since its anchor's metric and
 /// working set are stale by then, or to the second share of the tolerance.
 const ROUND_GOAL: f64 = 0.003;
 const FINAL_GOAL: f64 = 0.1;
 const LEAST_CAUTION: f64 = 1e-12;
-/// A run stalls after this many rounds that improve neither the objective nor the residual.
-const PATIENCE: usize = 4;
 
 pub struct Anchored {
     rows: usize,
@@ -92,12 +95,13 @@ impl Plan for Anchored {
         self.round
     }
 
-    fn calibrate(&mut self, curvature: Curvature) {
-        (self.curvature, self.run, self.first_size) = (curvature, 0, None);
+    fn calibrate(&mut self, calibration: Calibration) {
+        self.curvature = calibration.curvature.unwrap_or(self.curvature);
+        (self.run, self.first_size) = (0, None);
     }
 
     fn burst(&self) -> usize {
-        if self.is_exact() { 1 } else { 4 }
+        if self.is_exact() { 1 } else { BURST }
     }
 
     fn step(&mut self, index: usize) -> (usize, Move) {
@@ -109,16 +113,10 @@ impl Plan for Anchored {
             (ceiling, (WARM_UP * iterations as f64) as usize)
         };
         let longest = (SAFETY / self.curvature.largest).min(ceiling);
-        let nesterov = self.run as f64 / (self.run + 3) as f64;
+        let momentum = nesterov(self.run).min(1.0 - longest / ceiling);
         self.run += 1;
-        let scalars = Move {
-            step: self.caution * longest,
-            prox_step: self.caution * longest,
-            limit: f64::INFINITY,
-            momentum: nesterov.min(1.0 - longest / ceiling),
-            average_weight: 1.0 / (index.saturating_sub(first_averaged) + 1) as f64,
-        };
-        (batch, scalars)
+        let average_weight = 1.0 / (index.saturating_sub(first_averaged) + 1) as f64;
+        (batch, Move::textbook(self.caution * longest, momentum, average_weight))
     }
 
     fn observe(&mut self, motion: Motion, _steps: usize) -> Reaction {
@@ -127,7 +125,7 @@ impl Plan for Anchored {
         }
         if motion.persistence < REVERSAL * motion.size {
             // Rounding alone can reverse steps, so this is no sign of divergence.
-            (self.caution, self.run) = ((0.7 * self.caution).max(LEAST_CAUTION), 0);
+            (self.caution, self.run) = ((CUT * self.caution).max(LEAST_CAUTION), 0);
         } else if motion.descent < 0.0 {
             self.run = 0;
         }
@@ -161,69 +159,5 @@ impl Plan for Anchored {
 
     fn fraction(&self) -> f64 {
         self.distances.map_or(0.0, |(first, last)| (1.0 - last.ln() / first.ln()).max(0.0))
-    }
-}
-
-/// Deals out minibatches without replacement.
-pub struct Batches {
-    rows: usize,
-    rng: Xoshiro256PlusPlus,
-    /// What is left of this pass over the rows.
-    left: Vec<Batch>,
-}
-
-impl Batches {
-    pub fn new(rows: usize, seed: u64) -> Self {
-        Self { rows, rng: Xoshiro256PlusPlus::seed_from_u64(seed), left: Vec::new() }
-    }
-
-    /// A batch of about `size` rows.
-    pub fn next(&mut self, size: usize) -> Batch {
-        let stride = self.rows / size;
-        if self.left.last().is_none_or(|batch| batch.stride != stride) {
-            self.left = (0..stride).map(|offset| Batch { offset, stride }).collect();
-            self.left.shuffle(&mut self.rng);
-        }
-        self.left.pop().unwrap_or(Batch::WHOLE)
-    }
-}
-
-/// Judges the rounds of a problem that knows its objective.
-pub struct Ledger {
-    objective: f64,
-    /// Changes of the objective that are smaller than this mean nothing.
-    rounding: f64,
-    least_distance: f64,
-    idle_rounds: usize,
-}
-
-impl Ledger {
-    pub fn new(objective: f64, rounding: f64) -> Self {
-        Self { objective, rounding, least_distance: f64::INFINITY, idle_rounds: 0 }
-    }
-
-    /// Whether a round that ended at this objective should stand.
-    pub fn accepts(&mut self, objective: f64) -> bool {
-        let stands = objective <= self.objective + self.rounding;
-        if stands {
-            let fell = objective < self.objective - self.rounding;
-            self.idle_rounds = if fell { 0 } else { self.idle_rounds + 1 };
-            self.objective = objective;
-        }
-        stands
-    }
-
-    /// The verdict on an answer whose residual is `distance` times the tolerance.
-    pub fn verdict(&mut self, distance: f64) -> Verdict {
-        if distance < 0.9 * self.least_distance {
-            (self.least_distance, self.idle_rounds) = (distance, 0);
-        }
-        if distance <= 1.0 {
-            Verdict::Converged
-        } else if self.idle_rounds >= PATIENCE {
-            Verdict::Hopeless
-        } else {
-            Verdict::Short(Shortfall { distance, ..Shortfall::default() })
-        }
     }
 }
