@@ -1,9 +1,8 @@
 //! The proximal step on the device, in f32.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::array::Array;
 use super::kernel::{Bound, Kernel, shader};
+use super::layout::shared_structs;
 use super::{Gpu, narrow};
 use crate::Result;
 use crate::backend::penalty::Separable;
@@ -14,36 +13,35 @@ pub const STEP: Kernel = Kernel::new("step", &[shader!("step")]);
 /// Each workgroup keeps its own part of the motion, so this bounds the readback.
 const MOST_WORKGROUPS: usize = 1024;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Args {
-    step: f32,
-    prox_step: f32,
-    limit: f32,
-    momentum: f32,
-    average_weight: f32,
-    nan: f32,
-    coordinates: u32,
-    invocations: u32,
-    accumulate: u32,
-}
+shared_structs! {
+    #[wgsl(STEP, "Args")]
+    struct Args {
+        step: f32,
+        prox_step: f32,
+        limit: f32,
+        momentum: f32,
+        average_weight: f32,
+        nan: f32,
+        coordinates: u32,
+        invocations: u32,
+        accumulate: u32,
+    }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Setting {
-    rate: f32,
-    l1: f32,
-    ridge: f32,
-    lower: f32,
-    upper: f32,
-}
+    #[wgsl(STEP, "Setting")]
+    struct Setting {
+        rate: f32,
+        l1: f32,
+        ridge: f32,
+        lower: f32,
+        upper: f32,
+    }
 
-/// Each is a point and a subgradient.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct States {
-    current: [f32; 2],
-    average: [f32; 2],
+    /// Each is a point and a subgradient.
+    #[wgsl(STEP, "States")]
+    struct States {
+        current: [f32; 2],
+        average: [f32; 2],
+    }
 }
 
 pub struct GpuIterate {

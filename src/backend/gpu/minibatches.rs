@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
 use nalgebra::DMatrix;
 use nalgebra_sparse::CscMatrix;
 
 use super::array::Array;
 use super::kernel::{Bound, Kernel, shader};
+use super::layout::shared_structs;
 use super::{Gpu, narrow};
 use crate::Result;
 use crate::backend::sums::{
@@ -38,29 +38,28 @@ const SPARE_PASSES: usize = 64;
 /// Operations for each cell that an invocation visits.
 const CELL_COST: usize = 16;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct PassArgs {
-    rows: u32,
-    columns: u32,
-    offset: u32,
-    stride: u32,
-    logistic: u32,
-}
+shared_structs! {
+    #[wgsl(PREDICT[0], "Args")]
+    struct PassArgs {
+        rows: u32,
+        columns: u32,
+        offset: u32,
+        stride: u32,
+        logistic: u32,
+    }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct AnchorArgs {
-    coordinates: u32,
-    weight: f32,
-}
+    #[wgsl(DEPART, "Args")]
+    struct AnchorArgs {
+        coordinates: u32,
+        weight: f32,
+    }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct AnchorEntry {
-    point: f32,
-    gradient: f32,
-    centre: f32,
+    #[wgsl(DEPART, "Anchor")]
+    struct AnchorEntry {
+        point: f32,
+        gradient: f32,
+        centre: f32,
+    }
 }
 
 /// Whole blocks of rows whose cells fit in one binding.

@@ -1,9 +1,10 @@
 //! The wgpu back end: WGSL kernels over f32 vectors and bits that stay on the device.
 //!
-//! A kernel needs three things from here, and no wgpu. `iterate.rs` is a short example.
+//! A kernel needs four things from here, and no wgpu. `iterate.rs` is a short example.
 //!
 //! - [`array::Array`] is typed device memory, and [`array::Slabs`] a table too long for one binding.
 //! - [`kernel::Kernel`] names a shader. [`Gpu::bind`] gives it arrays, and the result is dispatched.
+//! - [`layout::shared_structs`] declares its arguments, and tests them against the shader's.
 //! - [`Gpu::read`] is the only wait. All else is queued, and runs in the order of the calls.
 //!
 //! After any failure on the device, every later call on that [`Gpu`] fails too, so nothing stale is read.
@@ -14,6 +15,7 @@ mod device;
 mod ising;
 mod iterate;
 mod kernel;
+mod layout;
 mod minibatches;
 mod probe;
 mod queue;

@@ -3,13 +3,13 @@
 //! Adjacent invocations take adjacent sites, so their loads coalesce. Each group's layers are
 //! consecutive, so a kernel can finish one group before it starts the next.
 
-use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use crate::Result;
 use crate::backend::bits::BitMatrix;
 use crate::backend::gpu::Gpu;
 use crate::backend::gpu::array::{Array, Slabs};
+use crate::backend::gpu::layout::shared_structs;
 use crate::backend::ising::{GROUPED_ROWS, GROUPS};
 
 /// Layers are padded to a multiple of this many sites, which is the height of the scan's strips.
@@ -17,14 +17,15 @@ pub const STRIP: usize = 16;
 /// Operations in the scan's pass over one layer.
 pub const LAYER_OPERATIONS: usize = 100;
 
-/// See `shaders/layers.wgsl`.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub struct Layers {
-    pub first: u32,
-    pub end: u32,
-    pub depth: u32,
-    pub width: u32,
+shared_structs! {
+    /// See `shaders/layers.wgsl`.
+    #[wgsl(super::tally::TALLY, "Layers")]
+    pub struct Layers {
+        pub first: u32,
+        pub end: u32,
+        pub depth: u32,
+        pub width: u32,
+    }
 }
 
 pub struct GpuBits {

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
@@ -16,6 +15,7 @@ use crate::backend::bits::{BitMatrix, LINE_BITS, Line};
 use crate::backend::gpu::Gpu;
 use crate::backend::gpu::array::{Array, Slabs};
 use crate::backend::gpu::kernel::{Bound, Kernel, shader};
+use crate::backend::gpu::layout::shared_structs;
 use crate::backend::ising::{Chains, Features, Pair};
 use crate::backend::space::Space;
 
@@ -36,13 +36,14 @@ fn lines_by_block(bits: &BitMatrix, blocks: Range<usize>) -> Vec<Line> {
     blocks.flat_map(|block| (0..bits.columns()).map(move |site| bits.column(site)[block])).collect()
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct RecordArgs {
-    slab: Layers,
-    first_word: u32,
-    words: u32,
-    sites: u32,
+shared_structs! {
+    #[wgsl(RECORD, "Args")]
+    struct RecordArgs {
+        slab: Layers,
+        first_word: u32,
+        words: u32,
+        sites: u32,
+    }
 }
 
 enum Sweeper {

@@ -1,6 +1,5 @@
 //! Many sweeps a dispatch, with the spins in workgroup memory: for small, dense or hub-ridden graphs.
 
-use bytemuck::{Pod, Zeroable};
 use rand::{Rng, RngExt};
 
 use super::chains::{BLOCK_WORDS, Free, Spins};
@@ -9,6 +8,7 @@ use super::terms::{Layout, Segment, Terms};
 use crate::Result;
 use crate::backend::gpu::Gpu;
 use crate::backend::gpu::kernel::{Bound, Kernel, shader};
+use crate::backend::gpu::layout::shared_structs;
 
 const SOURCES: &[&str] = &[
     shader!("random"),
@@ -30,14 +30,15 @@ const FEWEST_LINKS: usize = 16;
 const STEP_OPERATIONS: usize = 400;
 const QUAD_OPERATIONS: usize = 60;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Args {
-    key: [u32; 4],
-    first_step: u32,
-    steps: u32,
-    period: u32,
-    sites: u32,
+shared_structs! {
+    #[wgsl(RESIDENT, "Args")]
+    struct Args {
+        key: [u32; 4],
+        first_step: u32,
+        steps: u32,
+        period: u32,
+        sites: u32,
+    }
 }
 
 pub struct Resident {

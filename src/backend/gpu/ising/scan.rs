@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use super::bits::{GpuBits, LAYER_OPERATIONS, Layers, STRIP};
@@ -12,7 +11,8 @@ use crate::Result;
 use crate::backend::gpu::Gpu;
 use crate::backend::gpu::array::{Array, Slab};
 use crate::backend::gpu::kernel::{Kernel, shader};
-use crate::backend::ising::{Finding, GROUPS, Pair, Scan};
+use crate::backend::gpu::layout::shared_structs;
+use crate::backend::ising::{Finding, GROUPS, Scan};
 
 const SOURCES: &[&str] = &[shader!("layers"), shader!("scan")];
 pub const COUNT_DATA: Kernel = Kernel { entry: "count_data", ..Kernel::new("count_data", SOURCES) };
@@ -27,35 +27,35 @@ const MOST_TILES: usize = 1 << 18;
 
 type Tile = [[u32; SIDE * SIDE]; 4];
 
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-struct Args {
-    slab: Layers,
-    first_site: u32,
-    end_site: u32,
-    sites: u32,
-    corner: u32,
-    across: u32,
-    tiles: u32,
-    per_row: f32,
-    sampled: u32,
-    cut: f32,
-    errors: f32,
-    margin: f32,
-}
+shared_structs! {
+    #[wgsl(JUDGE, "Args")]
+    struct Args {
+        slab: Layers,
+        first_site: u32,
+        end_site: u32,
+        sites: u32,
+        corner: u32,
+        across: u32,
+        tiles: u32,
+        per_row: f32,
+        sampled: u32,
+        cut: f32,
+        errors: f32,
+        margin: f32,
+    }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Sites {
-    raised: [f32; SIDE],
-    scales: [f32; SIDE],
-}
+    #[wgsl(JUDGE, "Sites")]
+    struct Sites {
+        raised: [f32; SIDE],
+        scales: [f32; SIDE],
+    }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Found {
-    pair: Pair,
-    gradient: f32,
+    #[wgsl(JUDGE, "Finding")]
+    struct Found {
+        first: u32,
+        second: u32,
+        gradient: f32,
+    }
 }
 
 pub fn scan(gpu: &Gpu, scan: &Scan<GpuBits>, first_sites: Range<usize>) -> Result<Vec<Finding>> {
@@ -72,8 +72,12 @@ pub fn scan(gpu: &Gpu, scan: &Scan<GpuBits>, first_sites: Range<usize>) -> Resul
     for top in (top..first_sites.end).step_by(strips * STRIP) {
         let found =
             scanner.panel(first_sites.start.max(top)..first_sites.end.min(top + strips * STRIP))?;
-        findings
-            .extend(found.into_iter().map(|Found { pair, gradient }| Finding { pair, gradient }));
+        findings.extend(
+            found.into_iter().map(|found| Finding {
+                pair: [found.first, found.second],
+                gradient: found.gradient,
+            }),
+        );
     }
     // The device lists them in an order that varies, and a seed must always give the same fit.
     findings.par_sort_unstable_by_key(|finding| finding.pair);

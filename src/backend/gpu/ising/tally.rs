@@ -1,26 +1,26 @@
 //! Counts of listed features in each group of rows.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::bits::{GpuBits, Layers};
 use super::ends;
 use crate::Result;
 use crate::backend::gpu::Gpu;
 use crate::backend::gpu::array::{Array, Slab, Slabs};
 use crate::backend::gpu::kernel::{Kernel, shader};
+use crate::backend::gpu::layout::shared_structs;
 use crate::backend::ising::{Estimate, Features, GROUPED_ROWS, GROUPS, Pair, Tally};
 
 pub const TALLY: Kernel = Kernel::new("tally", &[shader!("layers"), shader!("tally")]);
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Args {
-    slab: Layers,
-    used_depth: u32,
-    features: u32,
-    first_group: u32,
-    groups: u32,
-    first_stored: u32,
+shared_structs! {
+    #[wgsl(TALLY, "Args")]
+    struct Args {
+        slab: Layers,
+        used_depth: u32,
+        features: u32,
+        first_group: u32,
+        groups: u32,
+        first_stored: u32,
+    }
 }
 
 /// Adds the first `rows` rows of `sample` to `counts`, which has a row of features for each of some groups.

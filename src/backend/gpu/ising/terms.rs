@@ -1,12 +1,11 @@
 //! A model's energy as segments of one site's terms, which is the form that every sampler reads.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::colouring::Neighbours;
 use crate::Result;
 use crate::backend::gpu::Gpu;
 use crate::backend::gpu::array::Array;
 use crate::backend::gpu::kernel::{Kernel, shader};
+use crate::backend::gpu::layout::shared_structs;
 
 pub const SET_TERMS: Kernel =
     Kernel { workgroup: 64, ..Kernel::new("set_terms", &[shader!("terms"), shader!("set_terms")]) };
@@ -14,19 +13,20 @@ pub const SET_TERMS: Kernel =
 /// Marks a link whose coupling enters its site's plain field, but whose product is not a term.
 const FIELD_ONLY: u32 = 1 << 31;
 
-/// See `shaders/terms.wgsl`.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub struct Segment {
-    site: u32,
-    leads: u32,
-    first_link: u32,
-    end_link: u32,
-    first_quad: u32,
-    /// Until the device sets it, the most that it can be.
-    end_quad: u32,
-    field: f32,
-    aligned: f32,
+shared_structs! {
+    /// See `shaders/terms.wgsl`.
+    #[wgsl(SET_TERMS, "Segment")]
+    pub struct Segment {
+        site: u32,
+        leads: u32,
+        first_link: u32,
+        end_link: u32,
+        first_quad: u32,
+        /// Until the device sets it, the most that it can be.
+        end_quad: u32,
+        field: f32,
+        aligned: f32,
+    }
 }
 
 impl Segment {

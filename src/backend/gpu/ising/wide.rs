@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
 use rand::{Rng, RngExt};
 
 use super::chains::{BLOCK_WORDS, Free, Spins};
@@ -12,6 +11,7 @@ use crate::Result;
 use crate::backend::gpu::Gpu;
 use crate::backend::gpu::array::Array;
 use crate::backend::gpu::kernel::{Bound, Kernel, shader};
+use crate::backend::gpu::layout::shared_structs;
 
 const SOURCES: &[&str] = &[
     shader!("random"),
@@ -37,15 +37,16 @@ const SEGMENT_LINKS: usize = 64;
 const QUAD_OPERATIONS: usize = 400;
 const DRAW_OPERATIONS: usize = 800;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Args {
-    key: [u32; 4],
-    first_move: u32,
-    moves: u32,
-    words: u32,
-    sites: u32,
-    share: f32,
+shared_structs! {
+    #[wgsl(FLIP, "Args")]
+    struct Args {
+        key: [u32; 4],
+        first_move: u32,
+        moves: u32,
+        words: u32,
+        sites: u32,
+        share: f32,
+    }
 }
 
 /// Moves that are made at once.
