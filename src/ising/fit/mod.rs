@@ -7,6 +7,7 @@ mod completion;
 mod curvature;
 mod exact;
 pub(super) mod objective;
+mod pseudolikelihood;
 mod recording;
 mod resident;
 mod sampled;
@@ -27,7 +28,7 @@ pub use settings::{FitSettings, Method, WarmStart};
 pub use trace::RoundRecord;
 
 use super::centred::Centred;
-use super::{Data, LambdaPath, Model, pseudolikelihood, selection};
+use super::{Data, LambdaPath, Model, selection};
 use crate::backend::{Backend, on_backend, with_threads};
 use crate::error::{Result, require};
 use crate::optim::watch::{Progress, Status, Watch};
@@ -153,20 +154,20 @@ impl Fit {
 }
 
 /// What every way of fitting ends with.
-pub(super) struct Outcome {
-    pub answer: Centred,
-    pub status: Status,
-    pub obstacle: Option<Obstacle>,
-    pub certificate: Option<Certificate>,
-    pub round_samples: u64,
-    pub step: Option<f64>,
-    pub trace: Vec<RoundRecord>,
-    pub engine: String,
+struct Outcome {
+    answer: Centred,
+    status: Status,
+    obstacle: Option<Obstacle>,
+    certificate: Option<Certificate>,
+    round_samples: u64,
+    step: Option<f64>,
+    trace: Vec<RoundRecord>,
+    engine: String,
 }
 
 impl Outcome {
     /// With no certificate, and no record of sampled rounds.
-    pub fn new(answer: Centred, status: Status, engine: String) -> Self {
+    fn new(answer: Centred, status: Status, engine: String) -> Self {
         Self {
             answer,
             status,

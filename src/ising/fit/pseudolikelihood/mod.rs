@@ -7,9 +7,9 @@ mod answer;
 mod frame;
 mod graph;
 
-use super::fit::objective::Objective;
-use super::fit::survey::{Query, Survey};
-use super::fit::{Certificate, Outcome};
+use super::objective::Objective;
+use super::survey::{Query, Survey};
+use super::{Certificate, Outcome};
 use crate::Result;
 use crate::backend::cpu::{Cpu, HostIterate, Summand};
 use crate::backend::ising::Pair;
