@@ -227,7 +227,10 @@ impl Ranged for Span {
 
 impl ValueFormatter<f64> for Span {
     fn format_ext(&self, &position: &f64) -> String {
+        let Range { start, end } = self.range();
         match (self.log, position as i32) {
+            // Rounding leaves the tick at zero a little off it, or at -0.
+            (false, _) if position.abs() < 1e-9 * (end - start) => "0".into(),
             (false, _) => (position as f32).to_string(),
             (true, decade @ -2..=3) => 10f32.powi(decade).to_string(),
             (true, decade) => format!("1e{decade}"),
