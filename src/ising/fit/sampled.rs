@@ -77,6 +77,7 @@ pub fn fit<K: IsingKernels>(
     Ok(Outcome { step: Some(plan.step_size()), ..problem.outcome(status) })
 }
 
+/// Rows of the data, drawn with replacement.
 fn data_rows(objective: &Objective, count: usize, rng: &mut Rng) -> BitMatrix {
     let rows: Vec<usize> = (0..count).map(|_| rng.random_range(0..objective.bits.rows())).collect();
     objective.bits.select_rows(&rows)
@@ -191,11 +192,13 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
         )
     }
 
-    /// With no penalty, rare variables can bind into a mode that no chain has seen. The data has seen them together.
+    /// The sets of sites that the next round flips as one.
     fn clusters(&mut self) -> Result<Vec<Vec<u32>>> {
         if !self.objective.settings.refit {
             return slow_clusters(&self.answer, &self.spins);
         }
+        // With no penalty, rare variables can bind into a mode that no chain has seen. The data has
+        // seen them together.
         let seen = data_rows(self.objective, GROUPED_ROWS, &mut self.rng);
         let own = self.spins.cycle_rows(GROUPED_ROWS);
         slow_clusters(&self.answer, &BitMatrix::concatenate(&[&own, &seen]))
@@ -268,7 +271,7 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
         self.completer = Completer::new(*kernels, objective, &set, earlier, round, rng)?;
         self.recording = Some(Recording::new(*kernels, objective, round)?);
         self.set = set;
-        // The first round starts too far from the optimum for its steps to be judged against noise.
+        // The edges that will move are not known before the first round.
         let noise = self.last_round.map(|_| self.noise(&state));
         Ok(Calibration { curvature: None, noise })
     }

@@ -106,13 +106,19 @@ pub fn minimise_with(
     Ok(run.outcome(status))
 }
 
+/// How far the last step went, and by how much it changed the value.
+#[derive(Clone, Copy)]
+struct Moved {
+    length: f64,
+    change: f64,
+}
+
 struct Descent<'a> {
     evaluator: Evaluator<'a>,
     settings: &'a Settings,
     current: Iterate,
     last: Option<LastStep>,
-    /// The last step's length, and by how much it changed the value.
-    moved: Option<(f64, f64)>,
+    moved: Option<Moved>,
     iterations: usize,
     steepest_steps: usize,
 }
@@ -143,9 +149,9 @@ impl<'a> Descent<'a> {
             Some(Status::NotFinite)
         } else if self.is_stationary(gradient_norm) {
             Some(Status::Converged)
-        } else if moved.is_some_and(|(length, _)| length < settings.step_tolerance) {
+        } else if moved.is_some_and(|moved| moved.length < settings.step_tolerance) {
             Some(Status::SmallStep)
-        } else if moved.is_some_and(|(_, change)| change < settings.value_tolerance) {
+        } else if moved.is_some_and(|moved| moved.change < settings.value_tolerance) {
             Some(Status::SmallChange)
         } else if gradient_norm == 0.0 {
             Some(Status::Stalled)
@@ -166,7 +172,7 @@ impl<'a> Descent<'a> {
     /// Follows the method's direction, or the steepest if it has none or that leads nowhere.
     fn step(&mut self) -> Result<ControlFlow<Status>> {
         let Settings { method, line_tolerance, .. } = *self.settings;
-        let guess = self.moved.map_or(1.0, |(length, _)| length);
+        let guess = self.moved.map_or(1.0, |moved| moved.length);
 
         if let Some(direction) =
             method.propose(&self.evaluator, &self.current, self.last.as_ref())?
@@ -200,7 +206,7 @@ impl<'a> Descent<'a> {
         if length == 0.0 {
             return ControlFlow::Break(Status::Stalled);
         }
-        self.moved = Some((length, (self.current.value - next.value).abs()));
+        self.moved = Some(Moved { length, change: (self.current.value - next.value).abs() });
         let gradient = mem::replace(&mut self.current, next).gradient;
         self.last = Some(LastStep { gradient, direction });
         self.iterations += 1;

@@ -1,4 +1,7 @@
 //! The adaptive plan for exact gradients, where a stable step neither reverses nor swells.
+//!
+//! It takes one gradient a step, and relies on a good metric. Backtracking takes two and relies on
+//! nothing, so users' own problems get that instead: see `Textbook::self_tuning`.
 
 use super::{FIRST_ITERATIONS, FIRST_STEP, Guard, Trend};
 use crate::backend::space::{Motion, Move};
