@@ -29,7 +29,6 @@ mod model;
 mod parallel;
 mod planted;
 mod predict;
-
 mod sampling;
 mod score;
 mod selection;
