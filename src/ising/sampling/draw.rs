@@ -114,7 +114,8 @@ impl Model {
         self.sample_with(rows, settings, |_| ControlFlow::Continue(()))
     }
 
-    /// As [`Self::sample`], with a progress callback. If that breaks, the result is [`Error::Cancelled`].
+    /// As [`Self::sample`], with a progress callback. If that breaks, the result is
+    /// [`Error::Cancelled`](crate::Error::Cancelled).
     pub fn sample_with(
         &self,
         rows: usize,
