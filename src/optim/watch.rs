@@ -44,6 +44,8 @@ pub enum Stage {
     BurningIn,
     /// Drawing the rows that were asked for.
     Sampling,
+    /// Fitting the folds of a cross-validation.
+    Validating,
     /// Fitting resamples of the data.
     Resampling,
     /// Carrying chains between a model and independent spins, to find its partition function.
@@ -57,6 +59,7 @@ impl fmt::Display for Stage {
             Self::Certifying => "certifying",
             Self::BurningIn => "burning in",
             Self::Sampling => "sampling",
+            Self::Validating => "validating",
             Self::Resampling => "resampling",
             Self::Annealing => "annealing",
         })

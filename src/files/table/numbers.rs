@@ -51,18 +51,17 @@ impl Coder {
         self.round_threshold::<T>();
         let not_a_number = self.code_number(f64::NAN).unwrap_or(UNSEEN);
         let flags = match self.lone_threshold() {
-            Some(threshold) => guess_each(numbers, cells, |number| match number.widen() {
+            Some(threshold) => guess_each(numbers, cells, move |number| match number.widen() {
                 number if number.is_nan() => not_a_number,
                 number if number.is_infinite() => UNSEEN,
                 number => Cell::from(number >= threshold),
             }),
             None => {
-                let known = self.examples::<T>();
-                guess_each(numbers, cells, |number| {
-                    let start = if number.widen().is_nan() { not_a_number } else { UNSEEN };
-                    let matches =
-                        known.map(|(known, cell)| if number == known { cell } else { UNSEEN });
-                    matches.into_iter().fold(start, Cell::min)
+                let [low, high, missing] = self.examples::<T>();
+                guess_each(numbers, cells, move |number| {
+                    let test = |(known, cell)| if number == known { cell } else { UNSEEN };
+                    let blank = if number.widen().is_nan() { not_a_number } else { UNSEEN };
+                    blank.min(test(low)).min(test(high)).min(test(missing))
                 })
             }
         };
@@ -77,12 +76,13 @@ impl Coder {
 
 /// Returns the union of the cells' flags. `guess` has no branch, so the loop is vectorised.
 fn guess_each<T: Number>(numbers: &[T], cells: &mut [Cell], guess: impl Fn(T) -> Cell) -> Cell {
-    dispatch!(Level::new(), _simd => {
-        let mut flags = 0;
-        for (cell, &number) in cells.iter_mut().zip(numbers) {
+    // As arguments, the slices and the closure's values are known not to overlap.
+    #[inline(always)]
+    fn run<T: Number>(numbers: &[T], cells: &mut [Cell], guess: impl Fn(T) -> Cell) -> Cell {
+        cells.iter_mut().zip(numbers).fold(0, |flags, (cell, &number)| {
             *cell = guess(number);
-            flags |= *cell;
-        }
-        flags
-    })
+            flags | *cell
+        })
+    }
+    dispatch!(Level::new(), _simd => run(numbers, cells, guess))
 }

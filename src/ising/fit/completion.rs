@@ -78,6 +78,11 @@ impl Gaps {
         self.share.sqrt()
     }
 
+    /// About the largest standard deviation that completing a row gives a typical pair's feature.
+    pub fn largest_spread(&self) -> f64 {
+        (4.0 * self.share).sqrt().min(1.0)
+    }
+
     /// Chains for at least `rows` rows: whole copies of `completed`.
     pub fn chains<K: IsingKernels>(
         &self,

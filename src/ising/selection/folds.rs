@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Criterion, Estimator, Grid, LambdaPath, PathPoint, path};
 use crate::backend::with_threads;
 use crate::error::{Error, Result, require};
 use crate::ising::fit::Save;
+use crate::ising::parallel::SharedWatch;
 use crate::ising::{Data, Fit, FitSettings, Rng, unit_rng};
-use crate::optim::watch::{Halt, Progress, Status, Watch};
+use crate::optim::watch::{Halt, Progress, Stage, Status, Watch};
 
 /// The parts of a cross-validated [`fit`](crate::ising::fit), for callers who share out the folds
 /// themselves. The result is the same.
@@ -46,7 +48,7 @@ pub struct Fold {
     pub index: usize,
     /// Its path, down to where its own score turned.
     pub points: Vec<PathPoint>,
-    /// Whether time ran out first.
+    /// Whether time or steps ran out first.
     pub is_cut_short: bool,
 }
 
@@ -120,12 +122,20 @@ impl<'a> CrossValidation<'a> {
     }
 
     pub(super) fn run_all(&self, save: &mut Save, watch: &mut Watch) -> Result<Fit> {
-        let mut folds = Vec::new();
-        for index in 0..self.folds {
-            if folds.push_mut(self.fold(index, watch)?).is_cut_short {
-                break;
-            }
-        }
+        let max_iterations = watch.max_iterations;
+        let shared = SharedWatch::new(watch, Stage::Validating, self.folds);
+        let run = |index| {
+            let mut branch = shared.branch();
+            branch.max_iterations = max_iterations;
+            let fold = self.fold(index, &mut branch).inspect_err(|_| shared.stop())?;
+            shared.finish(1);
+            Ok((fold, branch.progress))
+        };
+        // Small fits keep only a few threads busy.
+        let (folds, work): (Vec<_>, Vec<Progress>) =
+            (0..self.folds).into_par_iter().map(run).collect::<Result<_>>()?;
+        watch.progress.iterations += work.iter().map(|work| work.iterations).sum::<u64>();
+        watch.progress.samples += work.iter().map(|work| work.samples).sum::<u64>();
         self.fit(&folds, save, watch)
     }
 
@@ -137,7 +147,9 @@ impl<'a> CrossValidation<'a> {
         let rng = unit_rng(self.settings.seed, index);
         let estimator = &mut Estimator { rng, ..Estimator::new(&rest, self.settings) };
         let points = path::walk(estimator, &self.grid, Some(&held_out), watch)?.points;
-        Ok(Fold { index, points, is_cut_short: watch.tick(0).is_err() })
+        let is_cut_short =
+            watch.tick(0).is_err() || watch.progress.iterations >= watch.max_iterations;
+        Ok(Fold { index, points, is_cut_short })
     }
 
     fn fit(&self, folds: &[Fold], save: &mut Save, watch: &mut Watch) -> Result<Fit> {

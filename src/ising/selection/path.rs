@@ -6,7 +6,7 @@ use crate::Result;
 use crate::ising::{Data, Model};
 use crate::optim::watch::{Halt, Haltable, Status, Watch};
 
-/// A fall in the likelihood of this many errors is not noise.
+/// A fall in the likelihood of this many errors, beyond what marginal edges explain, is not noise.
 const FALL_ERRORS: f64 = 3.0;
 
 pub struct Walk {
@@ -90,12 +90,14 @@ fn step(
     lambda: f64,
     watch: &mut Watch,
 ) -> Haltable<(Estimate, Change)> {
+    let edge_worth =
+        estimator.settings.edge_cost(estimator.data) / (2.0 * estimator.data.rows() as f64);
     let mut attempt = || {
         let estimate = estimator.estimate(lambda, Some(last), watch)?;
         let (from, to) = (&last.answer.model, &estimate.answer.model);
         if let Some(status) = estimate.failure {
             Err(Halt::Stopped(status))
-        } else if estimator.refits && is_same_graph(from, to) {
+        } else if estimator.refits && differing_edges(from, to) == 0 {
             // Two refits of one graph differ only by noise.
             Ok((Estimate { answer: last.answer.clone(), ..estimate }, Change::default()))
         } else {
@@ -105,11 +107,16 @@ fn step(
     };
     // A rough fit may hide a mode from its own chains, and that must not pass for the criterion's turn.
     let (estimate, change) = attempt()?;
-    if change.mean < -FALL_ERRORS * change.error() { attempt() } else { Ok((estimate, change)) }
+    let explained = edge_worth * differing_edges(&last.answer.model, &estimate.answer.model) as f64;
+    if change.mean + explained < -FALL_ERRORS * change.error() {
+        attempt()
+    } else {
+        Ok((estimate, change))
+    }
 }
 
-fn is_same_graph(first: &Model, second: &Model) -> bool {
-    let [first, second] =
-        [first, second].map(|model| model.edges().iter().map(|edge| (edge.i, edge.j)));
-    first.eq(second)
+/// The pairs that have an edge in just one of two models.
+fn differing_edges(first: &Model, second: &Model) -> usize {
+    let shared = first.edges().iter().filter(|edge| second.coupling(edge.i, edge.j) != 0.0).count();
+    first.edges().len() + second.edges().len() - 2 * shared
 }

@@ -4,6 +4,7 @@ use super::Certifier;
 use crate::backend::bits::BitMatrix;
 use crate::backend::ising::{CHAIN_BLOCK, GROUPED_ROWS, IsingKernels};
 use crate::ising::centred::Centred;
+use crate::ising::fit::completion::Gaps;
 use crate::ising::sampling::{Basins, BurnIn, Snapshots, Weight, extreme_starts, weigh};
 use crate::ising::{Obstacle, Rng};
 use crate::optim::watch::{Haltable, Watch};
@@ -84,7 +85,9 @@ impl<K: IsingKernels> Certifier<'_, K> {
         let (penalty, data_error) = (objective.typical_penalty(), objective.rows().sqrt().recip());
         let slack = objective.settings.tolerance * penalty.max(data_error);
         let room = (penalty + slack - 3.0 * data_error).max(slack);
-        let usual = (self.next_confidence(1).errors / room).powi(2);
+        // The error of completed rows is added to that of the model's.
+        let spread = 1.0 + objective.gaps.as_ref().map_or(0.0, Gaps::largest_spread);
+        let usual = (self.next_confidence(1).errors * spread / room).powi(2);
         let wanted = (usual * self.screen_growth as f64) as usize;
 
         let most_rows = SCREEN_ROWS.min((SCREEN_CELLS / objective.sites() as u64) as usize);
