@@ -18,6 +18,8 @@ use crate::optim::watch::{Haltable, Watch};
 const LEAST_FIT_SHARE: f64 = 0.25;
 /// The share that the next fit is then given.
 const FIT_SHARE: f64 = 0.7;
+/// At the optimum, noise alone leaves an upper bound of about this many half-widths.
+const NOISE_WIDTHS: f64 = 1.35;
 /// The next look is planned for when the upper bound should be this share of its limit.
 const AIM: f64 = 0.92;
 
@@ -82,7 +84,8 @@ impl<K: IsingKernels> Certifier<'_, K> {
 
             // At the first look the upper bound is mostly noise, which falls as the root of the samples.
             let samples = certificate.samples as f64;
-            let needed = samples * (certificate.upper_bound / (AIM * 2.0 * tolerance)).powi(2);
+            let to_shrink = |bound: f64| samples * (bound / (AIM * 2.0 * tolerance)).powi(2);
+            let needed = to_shrink(certificate.upper_bound);
             let noise_samples = *noise_samples.get_or_insert(if is_off {
                 samples
                     * ((certificate.upper_bound - certificate.lower_bound) / (2.0 * tolerance))
@@ -91,8 +94,11 @@ impl<K: IsingKernels> Certifier<'_, K> {
                 needed
             });
             if is_off || round.samples() < LEAST_FIT_SHARE * noise_samples {
-                let (distance, samples) =
-                    (certificate.residual / tolerance, FIT_SHARE * noise_samples);
+                // The bound includes this fit's own error, which the next will not have.
+
+                let samples =
+                    FIT_SHARE * noise_samples.min(to_shrink(NOISE_WIDTHS * watched.widest));
+                let distance = certificate.residual / tolerance;
                 return Ok(Verdict::Short(Shortfall {
                     distance,
                     samples,
@@ -130,6 +136,8 @@ struct Watched<'a, K: IsingKernels> {
     parameters: Vec<f64>,
     /// What the screen showed of the other pairs.
     others_bound: f64,
+    /// The largest half-width at the last look, in units.
+    widest: f64,
     tally: K::Tally,
     /// `None` if no cell is missing.
     targets: Option<SampledTargets<'a, K>>,
@@ -155,6 +163,7 @@ impl<'a, K: IsingKernels> Watched<'a, K> {
             terms: objective.terms(&features),
             parameters: model.parameters_in(&features),
             others_bound: if is_all { 0.0 } else { objective.settings.tolerance },
+            widest: 0.0,
             tally: kernels.tally(&features)?,
             targets: completions
                 .map(|completions| SampledTargets::new(completions, objective, &features)),
@@ -180,13 +189,11 @@ impl<'a, K: IsingKernels> Watched<'a, K> {
             ..Certificate::default()
         };
         let features = self.terms.iter().zip(&self.parameters).zip(estimates);
+        self.widest = 0.0;
         for ((term, &parameter), estimate) in features {
-            certificate.include(
-                term,
-                parameter,
-                estimate.mean,
-                confidence.half_width(term, estimate),
-            );
+            let half_width = confidence.half_width(term, estimate);
+            certificate.include(term, parameter, estimate.mean, half_width);
+            self.widest = self.widest.max(half_width / term.unit);
         }
         Ok(certificate)
     }
