@@ -21,12 +21,6 @@ impl<'a> Graph<'a> {
         Self { fields: model.fields(), links }
     }
 
-    /// A variable's field, with the pull of these spins.
-    pub fn local_field(&self, variable: usize, spins: &[f64]) -> f64 {
-        let pulls = self.links[variable].iter().map(|&(other, coupling)| coupling * spins[other]);
-        self.fields[variable] + pulls.sum::<f64>()
-    }
-
     /// The connected parts of `free`, which is sorted, as each of them is.
     pub fn parts(&self, free: &[usize]) -> Vec<Vec<usize>> {
         let (mut parts, mut is_taken) = (Vec::new(), vec![false; free.len()]);

@@ -53,7 +53,7 @@ pub fn fill_rows<T: Send>(
     watch: &mut Watch,
     work: impl Fn(usize, &mut [T], &mut Watch) -> Haltable<()> + Sync,
 ) -> Haltable<()> {
-    let shared = SharedWatch::new(watch, Stage::Sampling, cells.len() / width);
+    let shared = SharedWatch::new(watch, Stage::Sampling, cells.len().div_ceil(width));
     cells.par_chunks_mut(width).enumerate().try_for_each_init(
         || shared.branch(),
         |watch, (row, cells)| {

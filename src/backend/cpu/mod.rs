@@ -9,6 +9,7 @@ mod gibbs;
 mod iterate;
 mod lanes;
 mod links;
+mod local_fields;
 mod minibatches;
 mod products;
 mod regressions;
@@ -21,6 +22,7 @@ use fearless_simd::Level;
 
 pub use columns::{Fitted, Moments};
 pub use iterate::HostIterate;
+pub use local_fields::LocalFields;
 pub use regressions::{Conditional, Regressions, Summand};
 
 use super::bits::BitMatrix;

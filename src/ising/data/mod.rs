@@ -200,14 +200,6 @@ impl Data {
         ones.iter().all(|&word| word == 0) || ones.iter().enumerate().all(has_no_zero)
     }
 
-    /// A row's spins, with 0 for a missing cell.
-    pub(crate) fn spins(&self, row: usize) -> Vec<f64> {
-        let spin = |variable| 2.0 * f64::from(self.ones.get(row, variable)) - 1.0;
-        let mut spins: Vec<f64> = (0..self.variables()).map(spin).collect();
-        self.missing_in(row).into_iter().for_each(|variable| spins[variable] = 0.0);
-        spins
-    }
-
     /// The variables that a row lacks.
     pub(crate) fn missing_in(&self, row: usize) -> Vec<usize> {
         let Some(missing) = &self.missing else { return Vec::new() };

@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::posterior::Posterior;
 use super::require_cpu;
 use crate::Result;
+use crate::backend::cpu::{Cpu, LocalFields};
 use crate::ising::conditional::Graph;
 use crate::ising::parallel::fill_rows;
-use crate::ising::{Data, Model, Rng, SampleSettings, unit_rng};
+use crate::ising::{Data, Measured, Model, Rng, SampleSettings, unit_rng};
 use crate::memory::Budget;
 use crate::optim::watch::{Haltable, Progress, Watch};
 
@@ -56,12 +57,22 @@ impl Model {
         let (data, graph, width) = (self.align(data)?, Graph::of(self), self.variables());
         Budget::default().check("the prediction", 8 * data.rows() as u64 * width as u64)?;
         let (mut probabilities, mixed) = (vec![0.0; data.rows() * width], AtomicBool::new(true));
+        let (fields, links, cpu) = (self.fields(), &graph.links, Cpu::new());
+        let local = LocalFields { fields, links, ones: data.ones(), missing: data.missing() };
+        let predict_block = |block: usize, cells: &mut [f64], watch: &mut Watch| {
+            local.log_odds(cpu, block, cells);
+            for (index, cells) in (block * LocalFields::ROWS..).zip(cells.chunks_mut(width)) {
+                let rng = unit_rng(settings.seed, index);
+                let mut row =
+                    Row { graph: &graph, data: &data, index, settings, rng, mixed: &mixed };
+                let settled = row.sum_over_missing(cells, watch)?;
+                cpu.logistic(cells);
+                settled.into_iter().for_each(|(variable, found)| cells[variable] = found.value);
+            }
+            Ok(())
+        };
         settings.run(self, callback, |watch| {
-            fill_rows(&mut probabilities, width, watch, |index, probabilities, watch| {
-                let (spins, rng) = (data.spins(index), unit_rng(settings.seed, index));
-                let mut row = Row { graph: &graph, settings, spins, rng, mixed: &mixed };
-                row.predict(&data.missing_in(index), probabilities, watch)
-            })
+            fill_rows(&mut probabilities, LocalFields::ROWS * width, watch, predict_block)
         })?;
         Ok(Conditionals { probabilities, mixed: mixed.into_inner() })
     }
@@ -70,33 +81,28 @@ impl Model {
 struct Row<'a> {
     graph: &'a Graph<'a>,
     settings: &'a SampleSettings,
-    /// 0 where a cell is missing.
-    spins: Vec<f64>,
+    data: &'a Data,
+    index: usize,
     rng: Rng,
     mixed: &'a AtomicBool,
 }
 
 impl Row<'_> {
-    /// Turning a present cell over changes the row's weight by its own field, and by the tilt that
-    /// it gives to each group of missing cells next to it.
-    fn predict(
+    /// Corrects `log_odds`, which so far leave the missing cells out, and returns the cells that have
+    /// a probability instead. Turning a present cell over tilts each group of missing cells next to it.
+    fn sum_over_missing(
         &mut self,
-        missing: &[usize],
-        probabilities: &mut [f64],
+        log_odds: &mut [f64],
         watch: &mut Watch,
-    ) -> Haltable<()> {
-        let logistic = |log_odds: f64| 1.0 / (1.0 + (-log_odds).exp());
-        let log_odds = probabilities;
-        for (variable, log_odds) in log_odds.iter_mut().enumerate() {
-            *log_odds = 2.0 * self.graph.local_field(variable, &self.spins);
-        }
+    ) -> Haltable<Vec<(usize, Measured)>> {
+        let missing = self.data.missing_in(self.index);
         let (mut settled, mut slacks) = (Vec::new(), BTreeMap::<_, f64>::new());
-        for part in self.graph.parts(missing) {
+        for part in self.graph.parts(&missing) {
             let posterior = self.posterior(&part, watch)?;
             for shifts in self.shifts(&part).chunk_by(|a, b| a.0 == b.0) {
                 let variable = shifts[0].0;
                 let tilt = posterior.tilt(&Vec::from_iter(shifts.iter().map(|shift| shift.1)));
-                log_odds[variable] -= self.spins[variable] * tilt.gain;
+                log_odds[variable] -= self.spin(variable) * tilt.gain;
                 if tilt.slack > 0.0 {
                     *slacks.entry(variable).or_default() += tilt.slack;
                 }
@@ -105,22 +111,26 @@ impl Row<'_> {
         }
 
         for (variable, slack) in slacks {
-            let [near, far] = [0.0, slack].map(|s| log_odds[variable] - self.spins[variable] * s);
-            if (logistic(near) - logistic(far)).abs() > TOLERANCE {
-                let mut free = missing.to_vec();
+            let mut ends =
+                [0.0, slack].map(|slack| log_odds[variable] - self.spin(variable) * slack);
+            Cpu::new().logistic(&mut ends);
+            if (ends[0] - ends[1]).abs() > TOLERANCE {
+                let mut free = missing.clone();
                 let place = free.partition_point(|&other| other < variable);
                 free.insert(place, variable);
                 settled.push((variable, self.posterior(&free, watch)?.into_marginals()[place]));
             }
         }
-        let probabilities = log_odds;
-        probabilities.iter_mut().for_each(|cell| *cell = logistic(*cell));
-        settled.into_iter().for_each(|(variable, found)| probabilities[variable] = found.value);
-        Ok(())
+        Ok(settled)
+    }
+
+    /// 0 for a missing cell.
+    fn spin(&self, variable: usize) -> f64 {
+        self.data.get(self.index, variable).map_or(0.0, |is_plus| 2.0 * f64::from(is_plus) - 1.0)
     }
 
     fn posterior(&mut self, free: &[usize], watch: &mut Watch) -> Haltable<Posterior> {
-        let model = self.graph.given(free, |other| self.spins[other] > 0.0);
+        let model = self.graph.given(free, |other| self.spin(other) > 0.0);
         let posterior = Posterior::of(model, self.settings, &mut self.rng, watch)?;
         if !posterior.has_mixed() {
             self.mixed.store(false, Relaxed);
@@ -133,8 +143,8 @@ impl Row<'_> {
     fn shifts(&self, part: &[usize]) -> Vec<(usize, (usize, f64))> {
         let mut shifts = Vec::new();
         for (place, &variable) in part.iter().enumerate() {
-            let links = self.graph.links[variable].iter().filter(|link| self.spins[link.0] != 0.0);
-            shifts.extend(links.map(|&(other, j)| (other, (place, -2.0 * self.spins[other] * j))));
+            let links = self.graph.links[variable].iter().filter(|link| self.spin(link.0) != 0.0);
+            shifts.extend(links.map(|&(other, j)| (other, (place, -2.0 * self.spin(other) * j))));
         }
         shifts.sort_by_key(|shift| shift.0);
         shifts
