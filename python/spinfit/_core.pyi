@@ -60,7 +60,9 @@ class DenseReader:
 @final
 class SparseReader:
     def __new__(cls, shape: Sequence[int], settings: _Settings, fit: Fit | None) -> Self: ...
-    def finish(self, starts: _Indices, columns: _Indices, values: NDArray[Any]) -> Table: ...
+    def finish(
+        self, by_columns: bool, starts: _Indices, indices: _Indices, values: NDArray[Any]
+    ) -> Table: ...
 
 @final
 class Fit:

@@ -54,12 +54,13 @@ class _Reading:
 
     def _read_sparse(self, matrix: Any) -> _core.Table:
         reader = _core.SparseReader(matrix.shape, self.coding, self.fit)
-        rows = sparse.csr_array(matrix)
-        if not rows.has_canonical_format:
-            rows = rows.copy()
-            rows.sum_duplicates()
-        starts, columns = (np.require(x, np.int64, ["C", "A"]) for x in (rows.indptr, rows.indices))
-        return reader.finish(starts, columns, _numbers(rows.data))
+        by_columns = matrix.format == "csc"
+        runs = matrix if by_columns else matrix.tocsr()
+        if not runs.has_canonical_format:
+            runs = runs.copy()
+            runs.sum_duplicates()
+        starts, indices = (np.require(x, np.int64, ["C", "A"]) for x in (runs.indptr, runs.indices))
+        return reader.finish(by_columns, starts, indices, _numbers(runs.data))
 
     def _read_array(self, array: NDArray[Any], names: list[str]) -> _core.Table:
         by_columns = abs(array.strides[0]) < abs(array.strides[1])
@@ -78,6 +79,9 @@ class _Reading:
                 reader.push_categories(["false", "true"], column.to_numpy(np.int64))
             elif _is_numeric(column.dtype):
                 _push(reader, column.to_numpy())
+            elif column.dtype.kind in "iuf" and hasattr(column.dtype, "numpy_dtype"):
+                floats = np.promote_types(column.dtype.numpy_dtype, np.float32)
+                _push(reader, column.to_numpy(floats, na_value=np.nan))
             else:
                 indices, values = column.factorize()
                 reader.push_categories(_spell_all(values), np.asarray(indices, np.int64))

@@ -129,29 +129,33 @@ impl SparseReader {
         Ok(Self(Some(files::SparseReader::new(shape, &[], &coding(&settings, fit)?).or_raise()?)))
     }
 
-    /// Takes the whole matrix, in compressed sparse rows.
+    /// Takes the whole matrix, in compressed sparse rows or columns.
     fn finish(
         &mut self,
+        by_columns: bool,
         starts: PyReadonlyArray1<i64>,
-        columns: PyReadonlyArray1<i64>,
+        indices: PyReadonlyArray1<i64>,
         values: &Bound<PyUntypedArray>,
     ) -> PyResult<Table> {
         let reader = self.0.take().ok_or_else(finished)?;
-        let (py, starts, columns) = (values.py(), starts.as_slice()?, columns.as_slice()?);
-        with_numbers!(values, numbers => py.detach(|| read_rows(reader, starts, columns, numbers)).or_raise())
+        let (py, starts, indices) = (values.py(), starts.as_slice()?, indices.as_slice()?);
+        with_numbers!(values, numbers => py.detach(|| read_entries(reader, by_columns, starts, indices, numbers)).or_raise())
     }
 }
 
-fn read_rows(
+fn read_entries(
     mut reader: files::SparseReader,
+    by_columns: bool,
     starts: &[i64],
-    columns: &[i64],
+    indices: &[i64],
     numbers: &[impl Number],
 ) -> spinfit::Result<Table> {
-    let mut entries = columns.iter().zip(numbers);
-    for (row, [start, end]) in starts.array_windows().enumerate() {
-        for (&column, &number) in entries.by_ref().take((end - start) as usize) {
-            reader.set(row, column as usize, number)?;
+    let mut entries = indices.iter().zip(numbers);
+    for (outer, [start, end]) in starts.array_windows().enumerate() {
+        for (&inner, &number) in entries.by_ref().take((end - start) as usize) {
+            let (row, column) =
+                if by_columns { (inner as usize, outer) } else { (outer, inner as usize) };
+            reader.set(row, column, number)?;
         }
     }
     reader.finish().map(Table::from)

@@ -43,7 +43,8 @@ def test_other_results_are_the_same(command, symptoms, tmp_path, monkeypatch):
 
     def table(*arguments):
         command(*arguments, "-o", "out.csv")
-        return pd.read_csv("out.csv", float_precision="round_trip")
+        exact = ["log_probability", "probability", "estimate", "frequency", "mean", "low", "high"]
+        return pd.read_csv("out.csv", converters=dict.fromkeys(exact, float))
 
     drawn = table("sample", "model.json", "-n", 100, "--seed", 3)
     np.testing.assert_array_equal(model.sample(100, random_state=3), drawn)
