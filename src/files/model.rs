@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::write_atomically;
 use crate::error::{Error, Result, require};
 use crate::ising::{
-    Certificate, Edge, Fit, FitSettings, LambdaPath, Method, Model, Obstacle, RoundRecord,
+    Certificate, Edge, Fit, FitSettings, LambdaPath, Legend, Method, Model, Obstacle, RoundRecord,
 };
 use crate::optim::proximal::Schedule;
 use crate::optim::{Progress, Status};
@@ -38,6 +38,8 @@ struct Version {
 #[derive(Serialize, Deserialize)]
 struct ModelKeys {
     plus_one: Option<String>,
+    #[serde(default, skip_serializing_if = "Legend::is_empty")]
+    legend: Legend,
     names: Option<Vec<String>>,
     fields: Vec<f64>,
     edges: Vec<Edge>,
@@ -82,6 +84,7 @@ impl ModelKeys {
     fn of(model: &Model) -> Self {
         Self {
             plus_one: model.plus_one().map(String::from),
+            legend: model.legend().clone(),
             names: Some(model.names().to_vec()),
             fields: model.fields().to_vec(),
             edges: model.edges().to_vec(),
@@ -90,6 +93,7 @@ impl ModelKeys {
 
     fn into_model(self) -> Result<Model> {
         let model = Model::new(self.fields, self.edges)?.with_plus_one(self.plus_one);
+        let model = model.with_legend(self.legend);
         match self.names {
             Some(names) => model.with_names(names),
             None => Ok(model),

@@ -49,7 +49,7 @@ impl Model {
     }
 
     /// Whether +1 was 1, true or yes in the fit, as far as is known.
-    pub(crate) fn is_plainly_coded(&self) -> bool {
+    fn is_plainly_coded(&self) -> bool {
         self.plus_one().is_none_or(|fitted| meanings(fitted).is_subset(&meanings("1")))
     }
 }

@@ -36,7 +36,7 @@ mod selection;
 pub(crate) use bootstrap::strengths;
 pub use bootstrap::{Bootstrap, BootstrapSettings, Resample, Spread, Stability, bootstrap};
 pub use checks::{ActiveCount, Checks, Comparison};
-pub use data::Data;
+pub use data::{Data, Legend};
 pub use fit::{
     Certificate, Fit, FitSettings, Method, Obstacle, RoundRecord, WarmStart, fit, fit_saving,
     fit_with,

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Legend;
 use crate::error::{Result, require};
 
 /// Beyond this, a field or coupling fixes its spins to far more digits than exist, and sums of them lose accuracy.
@@ -51,6 +52,7 @@ pub struct Model {
     fields: Vec<f64>,
     edges: Vec<Edge>,
     plus_one: Option<String>,
+    legend: Legend,
 }
 
 impl Model {
@@ -63,7 +65,7 @@ impl Model {
         for (site, field) in fields.iter().enumerate() {
             require!(
                 field.abs() <= MAX_MAGNITUDE,
-                "field {site} is {field}, and must be within ±{MAX_MAGNITUDE}"
+                "field {site} is {field:?}, and must be within ±{MAX_MAGNITUDE}"
             );
         }
         let mut edges: Vec<Edge> = edges.into_iter().map(Into::into).collect();
@@ -76,7 +78,7 @@ impl Model {
             require!(i != j, "edge [{i}, {j}] joins a variable to itself");
             require!(
                 coupling.abs() <= MAX_MAGNITUDE,
-                "the coupling of edge [{i}, {j}] is {coupling}, and must be within ±{MAX_MAGNITUDE}"
+                "the coupling of edge [{i}, {j}] is {coupling:?}, and must be within ±{MAX_MAGNITUDE}"
             );
             (edge.i, edge.j) = (i.min(j), i.max(j));
         }
@@ -91,7 +93,7 @@ impl Model {
         }
         edges.retain(|edge| edge.coupling != 0.0);
         let names = (0..sites).map(|site| format!("x{site}")).collect();
-        Ok(Self { names, fields, edges, plus_one: None })
+        Ok(Self { names, fields, edges, plus_one: None, legend: Legend::default() })
     }
 
     /// Names the variables.
@@ -113,6 +115,15 @@ impl Model {
     /// The value that stood for the spin +1 in the data that was fitted, if that is known.
     pub fn plus_one(&self) -> Option<&str> {
         self.plus_one.as_deref()
+    }
+
+    pub(crate) fn with_legend(self, legend: Legend) -> Self {
+        Self { legend, ..self }
+    }
+
+    /// What the other values stood for in the data that was fitted.
+    pub fn legend(&self) -> &Legend {
+        &self.legend
     }
 
     /// The number of variables.

@@ -224,7 +224,7 @@ fn a_model_is_scored_predicted_exported_and_reported() {
 #[test]
 fn a_table_is_read_in_the_coding_of_the_fit() {
     let folder = Folder::new();
-    folder.write("two.json", r#"{"fields": [1, 1], "edges": [], "plus_one": "2"}"#);
+    folder.write("two.json", r#"{"fields": [1, 1], "edges": [], "plus_one": "2", "legend": {"one": ["2"], "zero": ["1"]}}"#);
     // Alone, these cells would be taken for +1.
     folder.write("ones.csv", "a,b\n1,1\n");
     assert_has(&folder.run("score two.json ones.csv", 0)[0], "\n1,2.0,");

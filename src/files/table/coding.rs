@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use super::ReadOptions;
 use super::numbers::Number;
 use crate::error::{Error, Result, require};
+use crate::ising::Legend;
 use crate::wording::quoted;
 
 /// A coded cell. Each flag is a bit of its own, so that whole rows are packed by shifts.
@@ -60,7 +61,7 @@ impl Value {
     }
 
     /// The index in [`WORD_PAIRS`], and the side.
-    pub fn word_pair(&self) -> Option<(usize, Cell)> {
+    fn word_pair(&self) -> Option<(usize, Cell)> {
         let Self::Word(word) = self else { return None };
         let index = WORD_PAIRS.as_flattened().iter().position(|known| known == word)?;
         Some((index / 2, (index % 2) as Cell))
@@ -104,8 +105,9 @@ pub(super) enum Kind {
 /// even in a file coded 1/2: [`Self::one_is_low`] says so at the end.
 pub(super) struct Coder {
     threshold: Option<f64>,
-    /// The threshold at the precision of the numbers now being coded.
-    rounded_threshold: Option<f64>,
+    /// The bytes in the floats now being coded, and what rounds a stated number as they were.
+    precision: usize,
+    round: fn(f64) -> f64,
     /// Values by cell: low, high, missing.
     listed: [Vec<Value>; 3],
     /// The side that `--one` or `--zero` alone leaves to the first other value.
@@ -137,7 +139,8 @@ impl Coder {
         let spins = || zero.iter().chain(one);
         Ok(Self {
             threshold: options.threshold,
-            rounded_threshold: options.threshold,
+            precision: size_of::<f64>(),
+            round: |exact| exact,
             open_side: match (zero.is_empty(), one.is_empty(), options.threshold) {
                 (true, false, None) => Some(LOW),
                 (false, true, None) => Some(HIGH),
@@ -154,21 +157,25 @@ impl Coder {
         })
     }
 
-    /// Rounds the threshold as numbers of type `T` were, so that a stored 0.7 is at least 0.7.
-    pub fn round_threshold<T: Number>(&mut self) {
+    /// Has stated numbers rounded as those of type `T` were, so that a stored 0.7 is at least 0.7.
+    pub fn set_precision<T: Number>(&mut self) {
         let is_float = T::narrow(0.5).widen() == 0.5;
-        let round = |exact: f64| if is_float { exact.min(T::narrow(exact).widen()) } else { exact };
-        let rounded = self.threshold.map(round);
-        if std::mem::replace(&mut self.rounded_threshold, rounded) != rounded {
+        let precision = if is_float { size_of::<T>() } else { size_of::<f64>() };
+        if std::mem::replace(&mut self.precision, precision) != precision {
+            self.round = if is_float { |exact| T::narrow(exact).widen() } else { |exact| exact };
             self.recent.fill((0, UNSEEN));
             self.examples = [None; 3];
         }
     }
 
+    fn rounded_threshold(&self) -> Option<f64> {
+        self.threshold.map(|exact| exact.min((self.round)(exact)))
+    }
+
     /// The threshold, if it decides every finite number.
     pub fn lone_threshold(&self) -> Option<f64> {
         let lists_number = self.listed.iter().flatten().any(|v| matches!(v, Value::Number(_)));
-        self.rounded_threshold.filter(|_| !lists_number)
+        self.rounded_threshold().filter(|_| !lists_number)
     }
 
     /// A number of type `T` for each cell, or any number with [`UNSEEN`] where none is known.
@@ -181,12 +188,16 @@ impl Coder {
 
     /// The cell of a value whose meaning the options fix.
     fn stated(&self, value: &Value) -> Option<Cell> {
-        if let Some(cell) = self.listed.iter().position(|list| list.contains(value)) {
+        let is_value = |listed: &Value| match listed {
+            &Value::Number(exact) => *value == Value::Number((self.round)(exact)),
+            word => word == value,
+        };
+        if let Some(cell) = self.listed.iter().position(|list| list.iter().any(is_value)) {
             return Some(cell as Cell);
         }
         match value {
             Value::Number(number) if number.is_finite() => {
-                self.rounded_threshold.map(|threshold| Cell::from(*number >= threshold))
+                self.rounded_threshold().map(|threshold| Cell::from(*number >= threshold))
             }
             _ => value.is_blank().then_some(MISSING),
         }
@@ -264,6 +275,16 @@ impl Coder {
     /// Whether the file turned out to be coded 1/2, so that every spin is to be flipped.
     pub fn one_is_low(&self) -> bool {
         self.seen_partner == Some(2.0)
+    }
+
+    /// The options that would read these values again in the same way.
+    pub fn legend(&self) -> Legend {
+        let [mut zero, mut one, missing] =
+            self.listed.each_ref().map(|list| Vec::from_iter(list.iter().map(Value::to_string)));
+        if self.one_is_low() {
+            (zero, one) = (vec!["1".into()], vec!["2".into()]);
+        }
+        Legend { threshold: self.threshold, one, zero, missing }
     }
 
     /// The values that have stood for -1 and for +1.

@@ -65,7 +65,8 @@ impl Table {
         let data = Data::from_bits(ones)?
             .with_missing(missing)?
             .with_names(names)?
-            .with_plus_one(high.clone());
+            .with_plus_one(high.clone())
+            .with_legend(coder.legend());
         Ok(Self { summary: TableSummary::new(&data, &low, &high, notes), data })
     }
 }

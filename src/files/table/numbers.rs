@@ -48,7 +48,7 @@ impl Coder {
         numbers: &[T],
         cells: &mut [Cell],
     ) -> Result<(), usize> {
-        self.round_threshold::<T>();
+        self.set_precision::<T>();
         let not_a_number = self.code_number(f64::NAN).unwrap_or(UNSEEN);
         let flags = match self.lone_threshold() {
             Some(threshold) => guess_each(numbers, cells, move |number| match number.widen() {

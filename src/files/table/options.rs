@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::coding::Value;
-use crate::ising::Model;
+use crate::ising::{Legend, Model};
 
 /// How to read a table. The default reads any plainly coded one.
 ///
@@ -40,19 +39,15 @@ pub struct ReadOptions {
 impl ReadOptions {
     /// These options, with the coding of the data that `model` was fitted to unless they state their own.
     pub fn coded_as(mut self, model: &Model) -> Self {
-        let is_stated = self.threshold.is_some() || !self.one.is_empty() || !self.zero.is_empty();
-        if is_stated || self.baskets || model.is_plainly_coded() {
+        if self.baskets {
             return self;
         }
-        for value in model.plus_one().unwrap_or_default().split(", ") {
-            match value.strip_prefix("at least ").and_then(|least| least.parse().ok()) {
-                Some(least) => self.threshold = Some(least),
-                None => self.one.push(value.into()),
-            }
+        let Legend { threshold, one, zero, missing } = model.legend().clone();
+        if self.threshold.is_none() && self.one.is_empty() && self.zero.is_empty() {
+            (self.threshold, self.one, self.zero) = (threshold, one, zero);
         }
-        // Beside a threshold, words such as yes were read without being listed.
-        if self.threshold.is_some() {
-            self.one.retain(|value| Value::parse(value).word_pair().is_none());
+        if self.missing.is_empty() {
+            self.missing = missing;
         }
         self
     }

@@ -56,7 +56,7 @@ impl SparseReader {
             place(None)
         );
         self.given.set(row, column);
-        self.coder.round_threshold::<T>();
+        self.coder.set_precision::<T>();
         let Some(cell) = self.coder.code_number(number.widen()) else {
             let text = Value::number(number.widen()).to_string();
             return Err(self.coder.refusal(place(Some(column)), &text));

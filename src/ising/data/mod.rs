@@ -1,8 +1,11 @@
 //! A binary table with named variables.
 
+mod legend;
 mod packed;
 
 use serde::{Deserialize, Serialize};
+
+pub use legend::Legend;
 
 use crate::backend::bits::BitMatrix;
 use crate::error::{Result, require};
@@ -11,7 +14,7 @@ use crate::error::{Result, require};
 ///
 /// It can be serialised, to be sent to another process of the same version. To store one, use
 /// [`write_rows`](crate::files::write_rows).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "packed::Packed", into = "packed::Packed")]
 pub struct Data {
     names: Vec<String>,
@@ -20,6 +23,7 @@ pub struct Data {
     /// Set where the cell is missing. `None` if no cell is.
     missing: Option<BitMatrix>,
     plus_one: String,
+    legend: Legend,
 }
 
 impl Data {
@@ -59,7 +63,7 @@ impl Data {
         require!(ones.rows() > 0, "the data has no rows");
         require!(ones.columns() > 0, "the data has no columns");
         let names = (0..ones.columns()).map(|column| format!("x{column}")).collect();
-        Ok(Self { names, ones, missing: None, plus_one: "1".into() })
+        Ok(Self { names, ones, missing: None, plus_one: "1".into(), legend: Legend::default() })
     }
 
     /// Names the variables.
@@ -86,6 +90,10 @@ impl Data {
         Self { plus_one, ..self }
     }
 
+    pub(crate) fn with_legend(self, legend: Legend) -> Self {
+        Self { legend, ..self }
+    }
+
     /// The given rows, in the given order.
     pub(crate) fn select_rows(&self, rows: &[usize]) -> Self {
         let missing = self.missing().map(|missing| missing.select_rows(rows));
@@ -94,6 +102,7 @@ impl Data {
             ones: self.ones.select_rows(rows),
             missing: missing.filter(|gaps| (0..gaps.columns()).any(|k| gaps.count_ones(k) > 0)),
             plus_one: self.plus_one.clone(),
+            legend: self.legend.clone(),
         }
     }
 
@@ -101,7 +110,9 @@ impl Data {
     pub(crate) fn select_variables(&self, variables: &[usize]) -> Result<Self> {
         let data = Self::from_bits(self.ones.select_columns(variables))?;
         let missing = self.missing().map(|missing| missing.select_columns(variables));
-        data.with_plus_one(self.plus_one.clone()).with_missing(missing)
+        data.with_plus_one(self.plus_one.clone())
+            .with_legend(self.legend.clone())
+            .with_missing(missing)
     }
 
     /// The number of observations.
@@ -210,6 +221,10 @@ impl Data {
     pub(crate) fn present_word(&self, variable: usize, word: usize) -> u32 {
         let inside = (1_u64 << self.rows().saturating_sub(32 * word).min(32)) - 1;
         inside as u32 & !self.missing().map_or(0, |missing| missing.words(variable)[word])
+    }
+
+    pub(crate) fn legend(&self) -> &Legend {
+        &self.legend
     }
 
     pub(crate) fn ones(&self) -> &BitMatrix {

@@ -168,6 +168,7 @@ impl Model {
                 let data = Data::from_bits(ones)?.with_names(self.names().to_vec())?;
                 let Ensemble { sampler, mixing, burn_in, thin, .. } = ensemble;
                 let data = data.with_plus_one(self.plus_one().unwrap_or("1").into());
+let data = data.with_legend(self.legend().clone());
                 Ok(Sample { data, mixing, chains: sampler.count(), burn_in, thin })
             })?)
         })

@@ -1,7 +1,7 @@
 //! Tables are matched to models by name and by coding.
 
-use spinfit::files::{ReadOptions, read_table_from};
-use spinfit::ising::{Data, Model};
+use spinfit::files::{ReadOptions, format_fit, parse_model, read_table_from};
+use spinfit::ising::{Data, FitSettings, Model, fit};
 
 fn model(names: &str, plus_one: Option<&str>) -> Model {
     let names: Vec<String> = names.split(',').map(String::from).collect();
@@ -63,15 +63,25 @@ fn another_coding_is_refused_unless_it_plainly_means_the_same() {
 
 #[test]
 fn a_table_can_be_read_as_the_fit_read_its_own() {
-    for (fitted, row, expected) in [
-        ("2", "1,1", "00"),
-        ("no", "yes,no", "01"),
-        ("at least 3", "4,2", "10"),
-        ("at least 3, true", "false,3", "01"),
-        ("4, 5", "1,5", "01"),
+    let list = |values: &str| Vec::from_iter(values.split_whitespace().map(String::from));
+    let options = |threshold, one, zero, missing| {
+        let [one, zero, missing] = [one, zero, missing].map(list);
+        ReadOptions { threshold, one, zero, missing, ..ReadOptions::default() }
+    };
+    for (options, fitted, row, expected) in [
+        (options(None, "", "", ""), "1,2", "1,1", "00"),
+        (options(None, "", "", ""), "1,2", "2,-9", "table.csv: line 2"),
+        (options(None, "no", "", ""), "no,yes", "yes,no", "01"),
+        (options(None, "no", "", ""), "no,yes", "maybe,no", "table.csv: line 2"),
+        (options(Some(3.0), "", "", "9"), "1,5", "9,3", "?1"),
+        (options(Some(3.0), "", "", ""), "true,1", "false,3", "01"),
+        (options(None, "4 5", "1 2", ""), "1,5", "2,1", "00"),
     ] {
-        let model = model("a,b", Some(fitted));
-        let data = read(&format!("a,b\n{row}"), &ReadOptions::default().coded_as(&model));
-        assert_eq!(first_row(&model, &data), expected, "{fitted}");
+        let fit = fit(&read(&format!("a,b\n{fitted}"), &options), &FitSettings::new(1.0)).unwrap();
+        let model = parse_model(&format_fit(&fit)).unwrap();
+        let options = ReadOptions { header: Some(true), ..ReadOptions::default() }.coded_as(&model);
+        let found = read_table_from(format!("a,b\n{row}").as_bytes(), "table.csv", &options)
+            .map_or_else(|error| error.to_string(), |table| first_row(&model, &table.data));
+        assert!(found.starts_with(expected), "{fitted} and {row} gave {found}");
     }
 }

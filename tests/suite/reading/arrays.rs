@@ -98,6 +98,9 @@ fn a_threshold_is_met_at_the_precision_stored() {
     let bytes = npy("<f4", &[1, 3], Order::C, [0.7f32, 0.69, f32::NAN]);
     let table = read_with(bytes, &options);
     assert_eq!((picture(&table).as_str(), table.data.plus_one()), ("10?", "at least 0.7"));
+    let options = ReadOptions { missing: strings("-99.9"), ..options };
+    let bytes = npy("<f4", &[1, 2], Order::C, [-99.9f32, -99.8]);
+    assert_eq!(picture(&read_with(bytes, &options)), "?0");
 }
 
 #[test]

@@ -44,6 +44,7 @@ impl Objective<'_> {
             (self.columns[i as usize], self.columns[j as usize], coupling)
         });
         let plus_one = Some(self.data.plus_one().into());
-        Model::new(fields, edges)?.with_plus_one(plus_one).with_names(self.data.names().to_vec())
+        let model = Model::new(fields, edges)?.with_legend(self.data.legend().clone());
+        model.with_plus_one(plus_one).with_names(self.data.names().to_vec())
     }
 }
