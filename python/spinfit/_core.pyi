@@ -59,7 +59,9 @@ class DenseReader:
 
 @final
 class SparseReader:
-    def __new__(cls, shape: Sequence[int], settings: _Settings, fit: Fit | None) -> Self: ...
+    def __new__(
+        cls, shape: Sequence[int], names: Sequence[str], settings: _Settings, fit: Fit | None
+    ) -> Self: ...
     def finish(
         self, by_columns: bool, starts: _Indices, indices: _Indices, values: NDArray[Any]
     ) -> Table: ...

@@ -6,7 +6,7 @@ import json
 import math
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
@@ -17,16 +17,16 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from spinfit import _core, _parallel, _parameters, _tables
+from spinfit import _core, _parallel, _parameters, _settings, _tables
 from spinfit._progress import Bar
 from spinfit._results import Certificate, Stability, parse_stability
+from spinfit._settings import Seed
 from spinfit._tables import TableLike
 
 if TYPE_CHECKING:
     import networkx as nx
     from sklearn.utils import Tags
 
-Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 Path: TypeAlias = str | PathLike[str]
 
 
@@ -119,8 +119,8 @@ class IsingModel(DensityMixin, BaseEstimator):
         gamma: float = 0.5,
         ridge: float = 0.0,
         method: Literal["likelihood", "pseudolikelihood"] = "likelihood",
-        edge_weights: Iterable[tuple[int, int, float]] | None = None,
-        allowed_edges: Iterable[tuple[int, int]] | None = None,
+        edge_weights: Collection[tuple[int, int, float]] | None = None,
+        allowed_edges: Collection[tuple[int, int]] | None = None,
         threshold: float | None = None,
         one: object = None,
         zero: object = None,
@@ -161,54 +161,61 @@ class IsingModel(DensityMixin, BaseEstimator):
 
         Ctrl-C raises as usual, and leaves the best model so far, which `resume` carries on with.
         """
-        table = _tables.read(X, vars(self))
+        settings = self._settings()
+        table = _tables.read(X, settings)
         if self.verbose:
             print(table.summary, file=sys.stderr)
         with Bar(self.verbose) as bar:
-            return self._conclude(table, *_parallel.fit(table, self._settings(), bar))
+            return self._conclude(table, *_parallel.fit(table, settings, bar))
 
     def resume(self, X: TableLike) -> Self:
         """Carries on with a fit of `X` that was cut short, or takes it to a smaller `tol`."""
-        table = self._read(X)
+        table, settings = self._read(X), self._settings()
+        if changed := [name for name, value in self._problem.items() if settings[name] != value]:
+            raise ValueError(f"{changed[0]} differs from the fit being resumed; call fit instead")
         with Bar(self.verbose) as bar:
-            return self._conclude(table, *_core.resume(self._fit, table, self._settings(), bar))
+            return self._conclude(table, *_core.resume(self._fit, table, settings, bar))
 
     def score(self, X: TableLike, y: object = None) -> float:
         """The mean of `score_samples`. Higher is better."""
-        _, mean, mixed = self._score(X)
+        table = self._read(X)
+        with Bar(self.verbose) as bar:
+            _, mean, mixed = _core.score(self._fit, table, self._settings(), bar)
         _warn_unless(mixed, "the score")
         return mean
 
     def score_samples(self, X: TableLike) -> NDArray[np.float64]:
         """The natural logarithm of each row's probability, with missing cells summed over."""
-        rows, _, mixed = self._score(X)
+        table = self._read(X)
+        with Bar(self.verbose) as bar:
+            rows, _, mixed = _core.score(self._fit, table, self._settings(), bar)
         _warn_unless(mixed, "the scores")
         return rows
 
     def predict_proba(self, X: TableLike) -> NDArray[np.float64]:
         """For every cell, the probability that it is +1 given the rest of its row.
 
-        A cell that is present is predicted as if it were not. Columns follow `names_`.
+        A cell that is present is predicted as if it were not.
         """
         table = self._read(X)
         with Bar(self.verbose) as bar:
             cells, mixed = _core.conditionals(self._fit, table, self._settings(), bar)
         _warn_unless(mixed, "some probabilities")
-        return cells.reshape(-1, self.n_features_in_)
+        return _tables.in_order_of(X, cells, self.names_)
 
     def impute(self, X: TableLike) -> NDArray[np.float64]:
-        """`X` as 0 and 1, with `predict_proba` in its missing cells. Columns follow `names_`."""
+        """`X` as 0 and 1, with `predict_proba` in its missing cells."""
         table = self._read(X)
         with Bar(self.verbose) as bar:
             cells, mixed = _core.impute(self._fit, table, self._settings(), bar)
         _warn_unless(mixed, "some probabilities")
-        return cells.reshape(-1, self.n_features_in_)
+        return _tables.in_order_of(X, cells, self.names_)
 
     def sample(
         self,
         n_samples: int = 1,
         *,
-        given: Mapping[str, bool] | None = None,
+        given: Mapping[str, int] | None = None,
         random_state: Seed = None,
         chains: int | None = None,
         burn_in: int | None = None,
@@ -220,9 +227,17 @@ class IsingModel(DensityMixin, BaseEstimator):
         between the rows of one chain need no tuning.
         """
         check_is_fitted(self)
-        spins = [(name, _is_plus(name, value)) for name, value in (given or {}).items()]
-        settings = self._settings(n_samples=n_samples, chains=chains, burn_in=burn_in, thin=thin)
-        settings["random_state"] = _seed(random_state)
+        spins = [
+            (name, _is_plus(name, value))
+            for name, value in ([] if given is None else given.items())
+        ]
+        settings = self._settings(
+            n_samples=n_samples,
+            random_state=random_state,
+            chains=chains,
+            burn_in=burn_in,
+            thin=thin,
+        )
         with Bar(self.verbose) as bar:
             cells, mixed = _core.sample(self._fit, spins, settings, bar)
         _warn_unless(mixed, "the rows")
@@ -307,21 +322,11 @@ class IsingModel(DensityMixin, BaseEstimator):
         return tags
 
     def _settings(self, **others: object) -> dict[str, Any]:
-        settings = {name: getattr(self, name) for name in _PARAMETERS}
-        for name in ("edge_weights", "allowed_edges"):
-            if isinstance(settings[name], Iterable):
-                settings[name] = [_as_tuple(edge) for edge in settings[name]]
-        by_default = {"chains": None, "burn_in": None, "thin": None}
-        return settings | by_default | others | {"random_state": _seed(self.random_state)}
+        return _settings.collect({name: getattr(self, name) for name in _PARAMETERS} | others)
 
     def _read(self, X: TableLike) -> _core.Table:
         check_is_fitted(self)
-        return _tables.read(X, vars(self), self._fit)
-
-    def _score(self, X: TableLike) -> tuple[NDArray[np.float64], float, bool]:
-        table = self._read(X)
-        with Bar(self.verbose) as bar:
-            return _core.score(self._fit, table, self._settings(), bar)
+        return _tables.read(X, self._settings(), self._fit)
 
     def _conclude(
         self, table: _core.Table, fit: _core.Fit, interruption: BaseException | None
@@ -337,6 +342,8 @@ class IsingModel(DensityMixin, BaseEstimator):
         outcome = json.loads(fit.outcome())
         certificate, path = outcome["certificate"], outcome["path"]
         self._fit = fit
+        self._problem = _settings.problem(self._settings())
+
         self._advice: str | None = outcome["advice"]
         self.names_ = fit.names()
         self.n_features_in_ = len(self.names_)
@@ -354,18 +361,6 @@ class IsingModel(DensityMixin, BaseEstimator):
 
 # `get_params` would inspect the signature again at every call.
 _PARAMETERS = tuple(IsingModel().get_params())
-
-
-def _seed(random_state: Seed) -> object:
-    if random_state is None:
-        random_state = np.random.default_rng()
-    if isinstance(random_state, np.random.Generator | np.random.RandomState):
-        return int.from_bytes(random_state.bytes(4))
-    return random_state
-
-
-def _as_tuple(edge: object) -> object:
-    return tuple(edge) if isinstance(edge, Iterable) else edge
 
 
 def _is_plus(name: str, value: object) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
@@ -12,8 +13,10 @@ import joblib
 from spinfit import _core
 from spinfit._progress import Bar, hidden
 
-# Enough to even out the workers' loads. Each batch starts with about one resample's work.
+# Enough to even out the workers' loads.
 _BATCHES_PER_WORKER = 4
+# A batch starts with about one resample's work, and Ctrl-C cannot stop it on another machine.
+_LARGEST_BATCH = 32
 
 
 def fit(
@@ -25,7 +28,11 @@ def fit(
         return _core.fit(table, settings, bar)
     started = time.time()
     tasks = [(table, settings, started, k) for k in range(_core.count_folds(table, settings, bar))]
-    folds = _share_out(_run_fold, tasks, settings["n_jobs"], "validating", bar)
+    try:
+        folds = _share_out(_run_fold, tasks, settings["n_jobs"], "validating", bar)
+    except KeyboardInterrupt as interruption:
+        # Without the folds, the best model so far is the one that every path starts from.
+        return _core.fit(table, {**settings, "max_time": 0}, hidden)[0], interruption
     return _core.combine_folds(table, _with_time_left(settings, started), folds, bar)
 
 
@@ -36,7 +43,7 @@ def bootstrap(fit: _core.Fit, table: _core.Table, settings: Mapping[str, Any], b
     if workers == 1:
         batches = [_core.run_resamples(fit, table, settings, 0, total, bar)]
     else:
-        count = min(total, _BATCHES_PER_WORKER * workers)
+        count = max(min(total, _BATCHES_PER_WORKER * workers), math.ceil(total / _LARGEST_BATCH))
         bounds = pairwise(total * batch // count for batch in range(count + 1))
         tasks = [(fit, table, settings, start, stop, hidden) for start, stop in bounds]
         batches = _share_out(_core.run_resamples, tasks, settings["n_jobs"], "resampling", bar)

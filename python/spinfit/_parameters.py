@@ -11,9 +11,13 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from spinfit import _core
+from spinfit._tables import variable_names
 
 if TYPE_CHECKING:
     import networkx as nx
+
+
+_ROUNDING = 1e-6
 
 
 def to_matrix(fit: _core.Fit, size: int, *, zero_one: bool) -> sparse.csr_array[np.float64]:
@@ -44,15 +48,23 @@ def to_fit(
     names: Iterable[str] | None,
 ) -> _core.Fit:
     """The model with these parameters, by way of its file."""
+    labels = [getattr(part, "axes", []) for part in (fields, couplings)]
+    orders = {tuple(variable_names(axis)) for axes in labels for axis in axes}
+    if len(orders) > 1:
+        raise ValueError("fields and couplings must have the same labels, in the same order")
+    if names is None and orders:
+        names = orders.pop()
     vector = np.asarray(fields, float)
-    matrix: Any = sparse.csr_array(cast(Any, couplings), dtype=float)
+    is_sparse = sparse.issparse(couplings)
+    matrix: Any = sparse.csr_array(cast(Any, couplings) if is_sparse else np.asarray(couplings))
+    matrix = matrix.astype(float)
     if vector.ndim != 1 or matrix.shape != vector.shape * 2:
         raise ValueError(
             f"fields of shape {vector.shape} do not go with couplings of {matrix.shape}"
         )
     if not (np.isfinite(vector).all() and np.isfinite(matrix.data).all()):
         raise ValueError("fields and couplings must be finite")
-    if (matrix != matrix.T).nnz or matrix.diagonal().any():
+    if abs(matrix - matrix.T).max() > _ROUNDING * abs(matrix).max() or matrix.diagonal().any():
         raise ValueError("couplings must be symmetric, with zeros on the diagonal")
     upper = sparse.triu(matrix)
     keys = {

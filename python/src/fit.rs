@@ -83,7 +83,10 @@ impl Fit {
 
     /// The estimator's parameters that pose this fit's problem, in JSON.
     fn parameters(&self) -> String {
-        let ising::Fit { settings, path, .. } = &self.0;
+        let ising::Fit { settings, path, model, .. } = &self.0;
+        let legend = model.legend();
+        let [one, zero, missing] = [&legend.one, &legend.zero, &legend.missing]
+            .map(|list| Some(list).filter(|list| !list.is_empty()));
         let mut parameters = json!({
             "lam": path.is_none().then_some(settings.lambda),
             "standardize": settings.standardize,
@@ -93,6 +96,10 @@ impl Fit {
             "method": settings.method,
             "edge_weights": settings.edge_weights,
             "allowed_edges": settings.allowed_edges,
+            "threshold": legend.threshold,
+            "one": one,
+            "zero": zero,
+            "missing": missing,
             "tol": settings.tolerance,
             "random_state": settings.seed,
         });

@@ -125,8 +125,15 @@ pub struct SparseReader(Option<files::SparseReader>);
 #[pymethods]
 impl SparseReader {
     #[new]
-    fn new(shape: [usize; 2], settings: Settings, fit: Option<&Fit>) -> PyResult<Self> {
-        Ok(Self(Some(files::SparseReader::new(shape, &[], &coding(&settings, fit)?).or_raise()?)))
+    fn new(
+        shape: [usize; 2],
+        names: Vec<String>,
+        settings: Settings,
+        fit: Option<&Fit>,
+    ) -> PyResult<Self> {
+        Ok(Self(Some(
+            files::SparseReader::new(shape, &names, &coding(&settings, fit)?).or_raise()?,
+        )))
     }
 
     /// Takes the whole matrix, in compressed sparse rows or columns.

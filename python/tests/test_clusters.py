@@ -6,7 +6,7 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 from sklearn.exceptions import ConvergenceWarning
 
-from spinfit import IsingModel
+from spinfit import IsingModel, _parallel
 
 
 @pytest.fixture
@@ -47,3 +47,15 @@ def test_folds_that_run_out_of_time_give_an_unconverged_model(symptoms):
     ):
         model = IsingModel(select="cv", n_jobs=2, max_time=0).fit(symptoms)
     assert not model.converged_
+
+
+def test_ctrl_c_among_the_folds_leaves_a_fit_to_resume(symptoms, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_parallel, "_share_out", interrupted)
+    model = IsingModel(0.2).fit(symptoms).set_params(lam=None, select="cv", n_jobs=2)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(symptoms)
+    assert not model.converged_
+    assert model.resume(symptoms).path_ == IsingModel(select="cv").fit(symptoms).path_

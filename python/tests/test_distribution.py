@@ -4,6 +4,7 @@ import itertools
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
 
@@ -52,7 +53,7 @@ def test_the_default_fit_finds_the_true_graph(symptoms, symptoms_csv):
 
 
 def test_edges_can_be_forbidden_or_left_free(rows):
-    model = IsingModel(5, edge_weights=[[0, 1, 0]]).fit(rows)
+    model = IsingModel(5, edge_weights=np.array([[0, 1, 0.0]])).fit(rows)
     assert np.transpose(model.couplings_.nonzero()).tolist() == [[0, 1], [1, 0]]
     model = IsingModel(0, allowed_edges=np.array([[4, 2]])).fit(rows)
     assert np.transpose(model.couplings_.nonzero()).tolist() == [[2, 4], [4, 2]]
@@ -102,6 +103,13 @@ def test_the_graph_holds_the_parameters(small):
     assert [field for _, field in graph.nodes(data="field")] == list(small.fields_)
     matrix = nx.to_numpy_array(graph, small.names_)
     np.testing.assert_array_equal(matrix, small.couplings_.toarray())
+
+
+def test_labelled_parameters_name_the_variables():
+    couplings = pd.DataFrame([[0, 0.1 + 0.2], [0.3, 0]], ["b", "a"], ["b", "a"])
+    assert IsingModel.from_parameters((0, 0), couplings).names_ == ["b", "a"]
+    with pytest.raises(ValueError, match="same labels"):
+        IsingModel.from_parameters(pd.Series({"a": 0, "b": 1}), couplings)
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,9 @@ def test_an_unconverged_fit_warns_and_can_be_resumed(symptoms):
     assert (model.converged_, model.status_) == (False, "out_of_time")
     with pytest.raises(ValueError, match="other data"):
         model.resume(symptoms[1:])
-    assert model.set_params(max_time=None).resume(symptoms).converged_
+    with pytest.raises(ValueError, match="lam differs"):
+        model.set_params(lam=0.1).resume(symptoms)
+    assert model.set_params(lam=None, max_time=None).resume(symptoms).converged_
     assert model.couplings_.nnz > 0
 
 
@@ -84,6 +86,7 @@ def test_chains_that_have_not_mixed_warn():
         ({"backend": "tpu"}, "backend"),
         ({"allowed_edges": [(0, 6)]}, "not a pair"),
         ({"edge_weights": [0, 1, 2]}, "edge_weights"),
+        ({"allowed_edges": zip([0], [1], strict=True)}, "iterator"),
         ({"threshold": "3"}, "threshold"),
     ],
 )

@@ -90,10 +90,42 @@ def test_booleans_are_spins_whatever_the_coding(rows, tmp_path):
         assert each.score(rows) == each.score(np.where(rows, 3, 1)) == model.score(rows)
         with pytest.warns(UserWarning, match="no cell is .1 .* pass booleans"):
             each.score(rows.astype(int))
+    gappy = pd.DataFrame(rows).mask(np.eye(*rows.shape, dtype=bool))
+    gappy[5] = np.nan
+    assert model.score(gappy) == model.score(4 * gappy.astype(float))
     frame = pd.DataFrame({"smokes": [True, False], "pain": [1, 4]})
-    assert cells(frame, threshold=3).tolist() == [[1, 0], [0, 1]]
+    for X in (frame, frame.to_numpy(), pl.DataFrame(frame.to_dict("list"))):
+        assert cells(X, threshold=3).tolist() == [[1, 0], [0, 1]]
     with pytest.raises(ValueError, match="~X"):
         IsingModel(one=False).fit(rows)
+
+
+@pytest.mark.parametrize(
+    "coding", [{"threshold": 3, "missing": 9}, {"one": [1, 2], "zero": [4, 5], "missing": 9}]
+)
+def test_a_loaded_model_keeps_the_coding(coding, rows, tmp_path):
+    X = np.where(rows, 4, 2) + np.arange(6) % 2 * np.where(rows, 1, -1)
+    X[::7, 0] = 9
+    model = IsingModel(0.05, **coding).fit(X)
+    model.save(tmp_path / "model.json")
+    loaded = IsingModel.load(tmp_path / "model.json")
+    np.testing.assert_array_equal(loaded.impute(X), model.impute(X))
+    np.testing.assert_array_equal(loaded.fit(X).fields_, model.fields_)
+
+
+def test_numbered_columns_are_found_by_number_and_results_keep_their_order(rows):
+    frame = pd.DataFrame(rows)
+    backwards = frame.iloc[:, ::-1]
+    for fitted in (frame, backwards):
+        model = IsingModel(0.05).fit(fitted)
+        assert model.score(frame) == model.score(backwards) == model.score(fitted.to_numpy())
+        np.testing.assert_array_equal(model.impute(backwards), backwards)
+        np.testing.assert_array_equal(model.impute(frame), frame)
+
+
+def test_ids_are_not_taken_for_a_variable(rows):
+    with pytest.raises(ValueError, match="'index' holds ids"):
+        IsingModel(threshold=3).fit(pd.DataFrame(4 * rows).reset_index())
 
 
 def test_repeated_sparse_entries_are_summed_without_changing_the_matrix():
@@ -105,8 +137,9 @@ def test_repeated_sparse_entries_are_summed_without_changing_the_matrix():
 def test_columns_are_found_by_name(small, rows):
     frame = pd.DataFrame(rows, columns=small.names_)
     assert small.score(frame[list("fedcba")]) == small.score(rows)
-    with pytest.warns(UserWarning, match='no variable for "g"'):
-        assert small.score(frame.assign(g=True)) == small.score(rows)
+    with pytest.warns(UserWarning, match="no variable for them: .'age'") as caught:
+        assert small.score(frame.assign(age=40)) == small.score(rows)
+    assert caught[0].filename == __file__
     with pytest.raises(ValueError, match='no column for "f"'):
         small.score(frame.drop(columns="f"))
 
