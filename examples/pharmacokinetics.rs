@@ -2,8 +2,9 @@
 //!
 //!     cargo run --release --example pharmacokinetics [OUT.svg]
 //!
-//! Each generated patient takes one oral dose, and has an absorption rate, a volume and a clearance.
-//! Two of the 20 covariates matter. The plot follows both methods, on one schedule, against samples drawn.
+//! Each generated patient takes one oral dose, and has an absorption rate, a volume and a
+//! clearance. Two of the 20 covariates matter. The plot follows both methods, on one schedule,
+//! against samples drawn.
 
 #[path = "support/plot.rs"]
 mod plot;

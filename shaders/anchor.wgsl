@@ -1,4 +1,5 @@
-// Before and after minibatches.wgsl: from a point to its shift from the anchor, and from sums to a gradient.
+// Before and after minibatches.wgsl: from a point to its shift from the anchor, and from sums to a
+// gradient.
 //
 // Invariant: a coordinate belongs to one invocation. `depart` is one workgroup, all of whose
 // invocations reach `workgroup_sum`.

@@ -1,4 +1,5 @@
-// For each feature, the chains in which all its sites are set. src/backend/cpu/counts.rs is its twin.
+// For each feature, the chains in which all its sites are set. src/backend/cpu/counts.rs is its
+// twin.
 //
 // Invariant: an invocation writes one count.
 

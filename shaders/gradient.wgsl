@@ -1,7 +1,7 @@
 // Each centred feature's mean over the chains, less its target.
 //
-// The mean is summed over the cells of a two-by-two table of exact counts. Unlike the usual expansion
-// in raw moments, that loses no digits for a site that is nearly always set.
+// The mean is summed over the cells of a two-by-two table of exact counts. Unlike the usual
+// expansion in raw moments, that loses no digits for a site that is nearly always set.
 //
 // Invariant: an invocation writes one entry of the gradient.
 

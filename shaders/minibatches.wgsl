@@ -1,7 +1,8 @@
 // A minibatch's two passes over one slab of rows. src/backend/cpu/minibatches.rs is its twin.
 //
-// Dense `cells` hold one column after another. Sparse ones hold where each row's entries start, then
-// where each column's do, then the entries: pairs of an index and a value, by row and again by column.
+// Dense `cells` hold one column after another. Sparse ones hold where each row's entries start,
+// then where each column's do, then the entries: pairs of an index and a value, by row and again by
+// column.
 //
 // Invariant: a row of `changes` belongs to one invocation, and an entry of `sums` to one workgroup.
 // Every invocation of `correlate` reaches `workgroup_sum`.

@@ -8,7 +8,8 @@ fn scramble(words: vec4u) -> vec4u {
     return mixed ^ (mixed >> vec4(16u));
 }
 
-// `key` is random and new to this dispatch. Each word of the state is a different permutation of `stream`.
+// `key` is random and new to this dispatch. Each word of the state is a different permutation of
+// `stream`.
 fn seed(key: vec4u, stream: u32) {
     generator = scramble(scramble(key ^ vec4(stream)) + key.yzwx);
 }

@@ -1,13 +1,13 @@
-// Many sweeps in one dispatch, for graphs whose colours are too small to fill the device. A workgroup
-// keeps one word of 32 chains, for all of at most CAPACITY sites, in its own memory.
+// Many sweeps in one dispatch, for graphs whose colours are too small to fill the device. A
+// workgroup keeps one word of 32 chains, for all of at most CAPACITY sites, in its own memory.
 //
-// The host cuts each colour into steps of TEAMS segments, so a hub's neighbours are spread over many
-// teams. A team is eight invocations with four chains each.
+// The host cuts each colour into steps of TEAMS segments, so a hub's neighbours are spread over
+// many teams. A team is eight invocations with four chains each.
 //
 // Invariant: the sites of a step are not neighbours. Before a step's first barrier `words` is only
-// read, and each invocation writes its own partial sum. After it those are only read, and `words` only
-// changed, by atomics on disjoint bits. The loop's bounds are the same for the whole workgroup, which
-// alone touches its word in storage.
+// read, and each invocation writes its own partial sum. After it those are only read, and `words`
+// only changed, by atomics on disjoint bits. The loop's bounds are the same for the whole
+// workgroup, which alone touches its word in storage.
 
 struct Args {
     key: vec4u,

@@ -1,12 +1,12 @@
 // The test of all pairs. src/backend/cpu/scan.rs is its twin, and the formulas are the same.
 //
 // An invocation keeps a tile of four by four pairs in registers: two loads feed sixteen popcounts.
-// Four tiles, one above another, share their second sites, and a strip of such stacks runs across the
-// panel. `count_data` and `count_sample` go through the layers a slab at a time, and `judge` lists the
-// pairs that pass.
+// Four tiles, one above another, share their second sites, and a strip of such stacks runs across
+// the panel. `count_data` and `count_sample` go through the layers a slab at a time, and `judge`
+// lists the pairs that pass.
 //
-// Invariant: a tile belongs to one invocation. `judge` claims its places in `findings` with one atomic
-// addition, and there is a place for every pair.
+// Invariant: a tile belongs to one invocation. `judge` claims its places in `findings` with one
+// atomic addition, and there is a place for every pair.
 
 struct Args {
     slab: Layers,
@@ -14,7 +14,8 @@ struct Args {
     first_site: u32,
     end_site: u32,
     sites: u32,
-    // The panel starts at this tile of the diagonal, has this many tiles in a row, and this many in all.
+    // The panel starts at this tile of the diagonal, has this many tiles in a row, and this many in
+    // all.
     corner: u32,
     across: u32,
     tiles: u32,

@@ -10,7 +10,8 @@ struct Args {
 // A listed pair, seen from one of its sites.
 struct Link {
     neighbour: u32,
-    // The index of the pair's parameter, with FIELD_ONLY added if its product is not among the terms.
+    // The index of the pair's parameter, with FIELD_ONLY added if its product is not among the
+    // terms.
     parameter: u32,
 }
 

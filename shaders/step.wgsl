@@ -1,7 +1,8 @@
-// The proximal step that `Move` in src/backend/space.rs defines. src/backend/cpu/iterate.rs is its twin.
+// The proximal step that `Move` in src/backend/space.rs defines. src/backend/cpu/iterate.rs is its
+// twin.
 //
-// Invariant: a coordinate belongs to one invocation, and an entry of `motion` to one workgroup. Every
-// invocation reaches `workgroup_sum`.
+// Invariant: a coordinate belongs to one invocation, and an entry of `motion` to one workgroup.
+// Every invocation reaches `workgroup_sum`.
 
 struct Args {
     step: f32,
@@ -39,8 +40,8 @@ struct States {
 // Size, persistence, descent, and how many coordinates were not finite.
 @group(0) @binding(5) var<storage, read_write> motion: array<vec4f>;
 
-// The prox of `moved + reach * pull` with step `reach`, and the subgradient there. That sum is never
-// formed: `reach * pull` can dwarf `moved`, and away from zero the threshold cancels it.
+// The prox of `moved + reach * pull` with step `reach`, and the subgradient there. That sum is
+// never formed: `reach * pull` can dwarf `moved`, and away from zero the threshold cancels it.
 fn prox(moved: f32, pull: f32, reach: f32, setting: Setting) -> vec2f {
     let pull_at_zero = moved / reach + pull;
     if abs(pull_at_zero) <= setting.l1 {

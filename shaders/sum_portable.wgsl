@@ -1,6 +1,7 @@
 // Sums over a workgroup, on any adapter. sum_subgroups.wgsl is the faster form.
 //
-// Invariant: between two barriers, the entries written (below `half`) are read by their writers alone.
+// Invariant: between two barriers, the entries written (below `half`) are read by their writers
+// alone.
 
 struct Place {
     @builtin(workgroup_id) group: vec3u,

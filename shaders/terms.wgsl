@@ -1,4 +1,5 @@
-// The layout of a model's energy on the device. src/backend/gpu/ising/terms.rs declares it for the host.
+// The layout of a model's energy on the device. src/backend/gpu/ising/terms.rs declares it for the
+// host.
 
 // Some of one site's terms: `s * (field + sum coupling * neighbour)`. The host fills in the first
 // five members, and set_terms.wgsl the rest.

@@ -4,9 +4,9 @@
 // A task is one move on one word of 32 chains. PARTS invocations share it, taking its segments in
 // turn, and adjacent invocations have adjacent words, so they run in step and their loads coalesce.
 //
-// Invariant: no move of a dispatch reads or writes a site of another, so tasks are independent. Within
-// a task, barriers part all reads of spins from the writes, and only its first segment writes a site.
-// Every invocation reaches every barrier: one past the last task has no segments.
+// Invariant: no move of a dispatch reads or writes a site of another, so tasks are independent.
+// Within a task, barriers part all reads of spins from the writes, and only its first segment
+// writes a site. Every invocation reaches every barrier: one past the last task has no segments.
 
 struct Args {
     key: vec4u,

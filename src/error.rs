@@ -6,7 +6,8 @@ use std::{io, path::PathBuf};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// Data, a model or a setting is invalid. The message names the cause and, if there is one, the fix.
+    /// Data, a model or a setting is invalid. The message names the cause and, if there is one, the
+    /// fix.
     #[error("{0}")]
     Input(String),
     /// A file could not be opened or read.

@@ -1,5 +1,5 @@
-//! Sparse Ising models by L1-penalised maximum likelihood, on any GPU or on the CPU, with nothing to
-//! tune and a certificate of accuracy.
+//! Sparse Ising models by L1-penalised maximum likelihood, on any GPU or on the CPU, with nothing
+//! to tune and a certificate of accuracy.
 //!
 //! ```
 //! use spinfit::files::{ReadOptions, read_table};
@@ -11,8 +11,9 @@
 //! # Ok::<(), spinfit::Error>(())
 //! ```
 //!
-//! Start at [`ising`]. The same driver, in [`optim::proximal`], minimises any `f + g` whose gradient
-//! can be estimated, and fits the regressions of [`finite_sum`] and the mixed models of [`latent`].
+//! Start at [`ising`]. The same driver, in [`optim::proximal`], minimises any `f + g` whose
+//! gradient can be estimated, and fits the regressions of [`finite_sum`] and the mixed models of
+//! [`latent`].
 //!
 //! The library never prints, exits or installs a signal handler. Bad input is an [`Error`], and not
 //! converging is a [status](optim::Status).

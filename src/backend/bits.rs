@@ -40,7 +40,8 @@ impl BitMatrix {
         Self { rows, columns, lines }
     }
 
-    /// The inverse of taking [`Self::lines`] as words, or `None` if no matrix of this shape has them.
+    /// The inverse of taking [`Self::lines`] as words, or `None` if no matrix of this shape has
+    /// them.
     pub fn from_words(rows: usize, columns: usize, words: &[u32]) -> Option<Self> {
         let length = rows.checked_next_multiple_of(LINE_BITS)? / 32;
         let is_padded = |column: &[u32]| {

@@ -56,7 +56,8 @@ impl Features {
         fields
     }
 
-    /// The mean of a pair's feature, from the share of rows with both bits set and the means of its sites' features.
+    /// The mean of a pair's feature, from the share of rows with both bits set and the means of its
+    /// sites' features.
     #[inline(always)]
     pub fn centred_product(
         &self,
@@ -68,7 +69,8 @@ impl Features {
         4.0 * both - raised_i * (raised_j + shift_j) - raised_j * shift_i
     }
 
-    /// One estimate a feature. `counts` gives, for each group of the `rows`, those with all its sites set.
+    /// One estimate a feature. `counts` gives, for each group of the `rows`, those with all its
+    /// sites set.
     pub fn estimates(
         &self,
         rows: usize,
@@ -137,11 +139,14 @@ pub struct Estimate {
     pub error: f64,
 }
 
-/// A test of every pair, by its gradient: the feature's mean in the sample less its mean in the data.
+/// A test of every pair, by its gradient: the feature's mean in the sample less its mean in the
+/// data.
 ///
-/// A pair is returned if `|gradient| + errors * standard error + margin > cut * scales[i] * scales[j]`.
+/// A pair is returned if
+/// `|gradient| + errors * standard error + margin > cut * scales[i] * scales[j]`.
 pub struct Scan<'a, Bits> {
-    /// Its rows are a multiple of [`GROUPED_ROWS`]. `None` stands for independent spins at the centres.
+    /// Its rows are a multiple of [`GROUPED_ROWS`]. `None` stands for independent spins at the
+    /// centres.
     pub sample: Option<&'a Bits>,
     pub data: &'a Bits,
     /// The data's means.
@@ -175,7 +180,8 @@ pub trait IsingKernels: Space {
 
     /// One chain for each row of `start`, with all parameters zero.
     ///
-    /// Each of `clusters` lists, in order, sites that [`Chains::flip_clusters`] tries to flip together.
+    /// Each of `clusters` lists, in order, sites that [`Chains::flip_clusters`] tries to flip
+    /// together.
     fn chains(
         &self,
         features: &Features,
@@ -186,7 +192,8 @@ pub trait IsingKernels: Space {
 
     fn tally(&self, features: &Features) -> Result<Self::Tally>;
 
-    /// Tests the pairs whose smaller site is in `first_sites`, and returns the findings in any order.
+    /// Tests the pairs whose smaller site is in `first_sites`, and returns the findings in any
+    /// order.
     fn scan(&self, scan: &Scan<Self::Bits>, first_sites: Range<usize>) -> Result<Vec<Finding>>;
 }
 
@@ -197,7 +204,8 @@ pub trait Chains<K: IsingKernels> {
     /// From now on, a site changes in a chain only if its bit in `free` is set. Call it before
     /// parameters are set, on chains with no clusters.
     ///
-    /// `free` has the shape of the chains' start, whose rows need then be no multiple of [`CHAIN_BLOCK`].
+    /// `free` has the shape of the chains' start, whose rows need then be no multiple of
+    /// [`CHAIN_BLOCK`].
     fn clamp(&mut self, free: &BitMatrix) -> Result<()>;
 
     /// Redraws every site from its conditional law, `sweeps` times over.
@@ -210,11 +218,12 @@ pub trait Chains<K: IsingKernels> {
     /// Writes each feature's mean over the chains, less its target, to `gradient`.
     fn gradient(&mut self, targets: &K::Vector, gradient: &mut K::Vector) -> Result<()>;
 
-    /// `direction . features` for each chain, up to a constant: exactly, `h.s + sum J_ij s_i s_j` for
-    /// the plain fields and the couplings of `direction`.
+    /// `direction . features` for each chain, up to a constant: exactly, `h.s + sum J_ij s_i s_j`
+    /// for the plain fields and the couplings of `direction`.
     fn log_weights(&mut self, direction: &K::Vector) -> Result<Vec<f32>>;
 
-    /// Copies the first `rows.len()` chains to `rows` of `sample`. Both ends are multiples of [`CHAIN_BLOCK`].
+    /// Copies the first `rows.len()` chains to `rows` of `sample`. Both ends are multiples of
+    /// [`CHAIN_BLOCK`].
     fn record(&mut self, sample: &mut K::Bits, rows: Range<usize>) -> Result<()>;
 
     fn spins(&mut self) -> Result<BitMatrix>;

@@ -116,7 +116,8 @@ impl Separable {
         self.bounds.get(k).copied().unwrap_or(UNBOUNDED)
     }
 
-    /// How far `-gradient` lies outside the subgradients of coordinate `k` at `x`. Negative inside them.
+    /// How far `-gradient` lies outside the subgradients of coordinate `k` at `x`. Negative inside
+    /// them.
     pub(crate) fn violation(&self, k: usize, x: f64, gradient: f64) -> f64 {
         let [lower, upper] = self.bounds_of(k);
         let (l1, pull) = (self.l1[k], -gradient - self.ridge[k] * x);
@@ -221,7 +222,8 @@ impl Penalty for GroupLasso {
     }
 }
 
-/// A group's norm after the prox: the `r > 0` at which `value / (r + threshold)` has norm 1, or else 0.
+/// A group's norm after the prox: the `r > 0` at which `value / (r + threshold)` has norm 1, or
+/// else 0.
 ///
 /// The reciprocal of that norm is concave in `r`, so Newton's method rises to the root. With equal
 /// thresholds it is linear, and one step is exact.

@@ -19,8 +19,8 @@ const OPENING_SECONDS: f64 = 1.0;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
-    /// A hardware GPU if there is one and the job is large enough to gain from it, otherwise the CPU.
-    /// If the GPU fails, the job logs a warning and starts again on the CPU.
+    /// A hardware GPU if there is one and the job is large enough to gain from it, otherwise the
+    /// CPU. If the GPU fails, the job logs a warning and starts again on the CPU.
     #[default]
     Auto,
     /// The CPU, with the widest vector instructions that it has.
@@ -155,7 +155,8 @@ impl Engine {
 /// Evaluates `$body`, a `Result`, with `$name` bound to a reference to the concrete back end that
 /// `$backend` picks for a job of `$core_seconds`.
 ///
-/// Under [`Backend::Auto`] the body runs a second time, on the CPU, if it ends in [`Error::Device`].
+/// Under [`Backend::Auto`] the body runs a second time, on the CPU, if it ends in
+/// [`Error::Device`].
 macro_rules! on_backend {
     ($backend:expr, $core_seconds:expr, $name:ident => $body:expr) => {
         $crate::backend::Engine::run($backend, $core_seconds, |engine| match &engine {
@@ -169,7 +170,8 @@ pub(crate) use on_backend;
 
 /// Runs `job` on a pool of `threads` workers, or on the caller's pool if that is `None`.
 ///
-/// The job itself runs on a worker, so that its many short parallel sections start without a wake-up.
+/// The job itself runs on a worker, so that its many short parallel sections start without a
+/// wake-up.
 pub(crate) fn with_threads<T: Send>(
     threads: Option<usize>,
     job: impl FnOnce() -> Result<T> + Send,

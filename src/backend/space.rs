@@ -18,7 +18,8 @@ pub trait Space: Clone + Send + Sync {
 
     fn download(&self, vector: &Self::Vector) -> Result<Vec<f64>>;
 
-    /// An iterate at rest at `start`. `rates` is the inverse of its diagonal metric, and is positive.
+    /// An iterate at rest at `start`. `rates` is the inverse of its diagonal metric, and is
+    /// positive.
     fn iterate(&self, start: &State, rates: &[f64], penalty: &Separable) -> Result<Self::Iterate>;
 }
 
@@ -52,8 +53,8 @@ impl State {
 /// average += average_weight ((x', u') - average)
 /// ```
 ///
-/// With `prox_step == step`, `u` cancels and this is the textbook step. A larger `prox_step` has the
-/// same fixed points, but a coordinate at zero then leaves on a moving average of its gradient,
+/// With `prox_step == step`, `u` cancels and this is the textbook step. A larger `prox_step` has
+/// the same fixed points, but a coordinate at zero then leaves on a moving average of its gradient,
 /// rather than on one noisy estimate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Move {

@@ -1,4 +1,5 @@
-//! The kernel that a finite sum needs from a back end: gradients of a linear model's loss, on minibatches.
+//! The kernel that a finite sum needs from a back end: gradients of a linear model's loss, on
+//! minibatches.
 //!
 //! A vector holds the intercept, and then one coefficient for each chosen column.
 
@@ -145,7 +146,8 @@ pub trait SumKernels: Space {
 pub trait Minibatches<K: SumKernels> {
     fn set_anchor(&mut self, anchor: Anchor) -> Result<()>;
 
-    /// Writes the anchor's gradient, plus the batch's estimate of its change from the anchor to `point`.
+    /// Writes the anchor's gradient, plus the batch's estimate of its change from the anchor to
+    /// `point`.
     fn gradient(&mut self, point: &K::Vector, batch: Batch, gradient: &mut K::Vector)
     -> Result<()>;
 }

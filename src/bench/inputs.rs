@@ -14,7 +14,8 @@ use crate::ising::centred::Centred;
 pub enum Graph {
     /// Edges fall evenly, with couplings of ±0.3.
     Even { sites: usize, degree: usize },
-    /// A few sites have hundreds of neighbours, and are all joined, so colouring takes dozens of colours.
+    /// A few sites have hundreds of neighbours, and are all joined, so colouring takes dozens of
+    /// colours.
     Hubs { sites: usize, degree: usize },
     /// Every pair has a normal coupling of spread `0.5 / sqrt(sites)`.
     Dense { sites: usize },

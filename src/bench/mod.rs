@@ -124,9 +124,11 @@ pub fn processors(settings: &Settings) -> Result<Vec<Processor>> {
     Ok(processors)
 }
 
-/// Checks parity and then, if it holds, times every kernel and fit. `announce` is told of each task.
+/// Checks parity and then, if it holds, times every kernel and fit. `announce` is told of each
+/// task.
 ///
-/// A software adapter is always checked. It is timed only if the run is quick or asks for an adapter.
+/// A software adapter is always checked. It is timed only if the run is quick or asks for an
+/// adapter.
 pub fn run(settings: &Settings, mut announce: impl FnMut(&str, &Processor)) -> Result<Report> {
     let processors = processors(settings)?;
     let mut report = Report {

@@ -38,7 +38,8 @@ pub struct Check {
     pub name: &'static str,
     /// The [`Processor::label`].
     pub processor: String,
-    /// The largest difference, which for the sampler is in standard errors. Infinite if an answer was missing or NaN.
+    /// The largest difference, which for the sampler is in standard errors. Infinite if an answer
+    /// was missing or NaN.
     pub difference: f64,
     /// The largest difference that passes.
     pub limit: f64,

@@ -139,7 +139,8 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// A feature's weighted mean less its origin, and the curvature that is left once it is centred there.
+    /// A feature's weighted mean less its origin, and the curvature that is left once it is centred
+    /// there.
     fn spread_under(&self, feature: usize, moments: &Moments, weight: f64) -> (f64, f64) {
         let centre = match self.settings.intercept {
             true => moments.first / weight,
@@ -172,7 +173,8 @@ impl<'a> Model<'a> {
         })
     }
 
-    /// The largest residual that has been measured. `penalty` is on the intercept and every feature.
+    /// The largest residual that has been measured. `penalty` is on the intercept and every
+    /// feature.
     pub fn residual(&self, position: &Position, penalty: &Separable) -> f64 {
         let intercept = penalty.violation(0, 0.0, position.totals.slope).max(0.0);
         let features = self.slopes(position).map(|Slope { feature, gradient, deviation }| {

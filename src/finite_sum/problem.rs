@@ -118,7 +118,8 @@ impl<'a, K: SumKernels> Regression<'a, K> {
         self.scanned_residual
     }
 
-    /// The features that are nonzero or have no L1 penalty, and the strongest of those near their penalty.
+    /// The features that are nonzero or have no L1 penalty, and the strongest of those near their
+    /// penalty.
     fn wanted_features(&self) -> Vec<usize> {
         let (mut wanted, mut candidates) = (Vec::new(), Vec::new());
         for Slope { feature, gradient, deviation } in self.model.slopes(&self.position) {

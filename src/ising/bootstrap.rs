@@ -87,7 +87,8 @@ pub struct Stability {
     pub strengths: Vec<Spread>,
 }
 
-/// Repeats `fit` on resamples of the rows of `data`, at its lambda, and pruned and refitted if it was.
+/// Repeats `fit` on resamples of the rows of `data`, at its lambda, and pruned and refitted if it
+/// was.
 ///
 /// ```
 /// use spinfit::ising::{self, BootstrapSettings, FitSettings, Model, SampleSettings};
@@ -104,7 +105,8 @@ pub fn bootstrap(data: &Data, fit: &Fit, settings: &BootstrapSettings) -> Result
     Bootstrap::new(data, fit, settings)?.run_all(|_| ControlFlow::Continue(()))
 }
 
-/// The parts of a [`bootstrap`], for callers who follow its progress or share out the resamples themselves.
+/// The parts of a [`bootstrap`], for callers who follow its progress or share out the resamples
+/// themselves.
 pub struct Bootstrap<'a> {
     data: &'a Data,
     model: &'a Model,
@@ -245,7 +247,8 @@ impl<'a> Bootstrap<'a> {
 }
 
 impl BootstrapSettings {
-    /// Refuses settings that are invalid, or do not suit `data`. It saves fitting first to find that out.
+    /// Refuses settings that are invalid, or do not suit `data`. It saves fitting first to find
+    /// that out.
     pub fn check(&self, data: &Data) -> Result<()> {
         let Self { resamples, block_rows, level, .. } = *self;
         require!(

@@ -1,4 +1,5 @@
-//! With some spins fixed, the rest follow a smaller Ising model, which often falls into independent parts.
+//! With some spins fixed, the rest follow a smaller Ising model, which often falls into independent
+//! parts.
 
 use super::Model;
 use super::centred::Centred;
@@ -39,7 +40,8 @@ impl<'a> Graph<'a> {
         parts
     }
 
-    /// The law of `free`, which is sorted, where `is_plus` gives the other spins. It is centred on zero.
+    /// The law of `free`, which is sorted, where `is_plus` gives the other spins. It is centred on
+    /// zero.
     pub fn given(&self, free: &[usize], is_plus: impl Fn(usize) -> bool) -> Centred {
         let mut fields: Vec<f64> = free.iter().map(|&variable| self.fields[variable]).collect();
         let mut edges = Vec::new();

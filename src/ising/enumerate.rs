@@ -7,7 +7,8 @@ pub struct Enumeration {
     sites: usize,
     weights: Vec<f64>,
     factors: Vec<f64>,
-    /// Row-major and symmetric: couplings on the way in, the probability that both bits are set on the way out.
+    /// Row-major and symmetric: couplings on the way in, the probability that both bits are set on
+    /// the way out.
     matrix: Vec<f64>,
 }
 
@@ -35,7 +36,8 @@ impl Enumeration {
         }
     }
 
-    /// Adds one site at a time. Its odds against the earlier sites are themselves built by doubling.
+    /// Adds one site at a time. Its odds against the earlier sites are themselves built by
+    /// doubling.
     fn weigh_states(&mut self, features: &Features, parameters: &[f64]) {
         let mut fields = features.plain_fields(parameters);
         self.matrix.fill(0.0);
@@ -59,7 +61,8 @@ impl Enumeration {
         }
     }
 
-    /// Sums out one site at a time, from the last. The states where it is set give its row of the matrix.
+    /// Sums out one site at a time, from the last. The states where it is set give its row of the
+    /// matrix.
     fn sum_states(&mut self) {
         for site in (0..self.sites).rev() {
             let (clear, set) = self.weights[..2 << site].split_at_mut(1 << site);

@@ -11,7 +11,8 @@ use crate::wording::{counted, list, quoted};
 const AFFIRMATIVES: [&str; 4] = ["1", "true", "yes", "y"];
 
 impl Model {
-    /// `data` with the model's variables, in the model's order. Whatever takes a model and data calls this.
+    /// `data` with the model's variables, in the model's order. Whatever takes a model and data
+    /// calls this.
     ///
     /// Columns are found by name, and any others are left out with a logged warning. If either side
     /// has only the default names `x0`, `x1` and so on, they are taken in order. It is an error if

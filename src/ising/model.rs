@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::Legend;
 use crate::error::{Result, require};
 
-/// Beyond this, a field or coupling fixes its spins to far more digits than exist, and sums of them lose accuracy.
+/// Beyond this, a field or coupling fixes its spins to far more digits than exist, and sums of them
+/// lose accuracy.
 const MAX_MAGNITUDE: f64 = 1e4;
 
 /// A coupling between two variables, counted from 0.
@@ -58,7 +59,8 @@ pub struct Model {
 impl Model {
     /// A model with variables named `x0`, `x1` and so on.
     ///
-    /// Edges may come in any order and either way round, each pair once. Zero couplings are dropped.
+    /// Edges may come in any order and either way round, each pair once. Zero couplings are
+    /// dropped.
     pub fn new(fields: Vec<f64>, edges: impl IntoIterator<Item = impl Into<Edge>>) -> Result<Self> {
         let sites = fields.len();
         require!(sites > 0, "a model needs at least one field");
@@ -107,7 +109,8 @@ impl Model {
         Ok(Self { names, ..self })
     }
 
-    /// Sets the value that stands for the spin +1. With `None`, data in any coding is taken as it is.
+    /// Sets the value that stands for the spin +1. With `None`, data in any coding is taken as it
+    /// is.
     pub fn with_plus_one(self, plus_one: Option<String>) -> Self {
         Self { plus_one, ..self }
     }
@@ -141,7 +144,8 @@ impl Model {
         &self.fields
     }
 
-    /// The fields in the coding 0/1, where a row has the weight `exp(sum tau_i x_i + sum_{i<j} W_ij x_i x_j)`.
+    /// The fields in the coding 0/1, where a row has the weight
+    /// `exp(sum tau_i x_i + sum_{i<j} W_ij x_i x_j)`.
     pub fn thresholds(&self) -> Vec<f64> {
         let mut thresholds: Vec<f64> = self.fields.iter().map(|field| 2.0 * field).collect();
         for edge in &self.edges {

@@ -1,4 +1,5 @@
-//! Independent units of work, such as rows, folds or resamples, that run side by side under one watch.
+//! Independent units of work, such as rows, folds or resamples, that run side by side under one
+//! watch.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Mutex;

@@ -52,7 +52,8 @@ impl<'a> ExponentialFamily<'a> {
         Self { statistics, phi, psi, draw, expectation: None }
     }
 
-    /// Supplies the posterior mean of `S`, which allows [`Statistic::Exact`](super::Statistic::Exact).
+    /// Supplies the posterior mean of `S`, which allows
+    /// [`Statistic::Exact`](super::Statistic::Exact).
     #[must_use]
     pub fn with_expectation(self, write: impl FnMut(&[f64], &mut [f64]) + 'a) -> Self {
         Self { expectation: Some(Box::new(write)), ..self }

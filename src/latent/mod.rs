@@ -1,8 +1,8 @@
 //! Penalised maximum likelihood with latent variables: MCEM and SAEM, and mixed models.
 //!
 //! With `h(z, x)` the likelihood of the data and the latent `z` together, the gradient of the
-//! marginal log-likelihood is the posterior mean of the gradient of `log h`. [`Em`] estimates it for
-//! a user's own [`Model`], and a [`MixedModel`] is ready to fit.
+//! marginal log-likelihood is the posterior mean of the gradient of `log h`. [`Em`] estimates it
+//! for a user's own [`Model`], and a [`MixedModel`] is ready to fit.
 //!
 //! ```
 //! use spinfit::latent::{MixedModel, Settings};
@@ -19,8 +19,8 @@
 //! # Ok::<(), spinfit::Error>(())
 //! ```
 //!
-//! The marginal likelihood is seldom concave, so a converged fit is a stationary point. The method is
-//! that of Fort, Ollier and Samson, "Stochastic proximal-gradient algorithms for penalized mixed
+//! The marginal likelihood is seldom concave, so a converged fit is a stationary point. The method
+//! is that of Fort, Ollier and Samson, "Stochastic proximal-gradient algorithms for penalized mixed
 //! models", Statistics and Computing, 2018.
 
 mod closures;

@@ -30,7 +30,8 @@ pub fn section(model: &Model, checks: &Checks) -> Markup {
     }
 }
 
-/// The percentage of comparisons that sampling error explains, which is about 95 for the true model.
+/// The percentage of comparisons that sampling error explains, which is about 95 for the true
+/// model.
 pub fn percent_within(comparisons: &[Comparison]) -> usize {
     let within = comparisons.iter().filter(|each| each.errors_apart() <= BAND).count();
     100 * within / comparisons.len().max(1)

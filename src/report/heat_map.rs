@@ -13,7 +13,8 @@ const MOST_CELLS: usize = 200;
 const MOST_NAMES: usize = 40;
 /// Shades of each colour.
 const SHADES: i32 = 10;
-/// This share of the cells is lighter than the darkest shade, so that a few cannot wash out the rest.
+/// This share of the cells is lighter than the darkest shade, so that a few cannot wash out the
+/// rest.
 const UNSATURATED: f64 = 0.98;
 /// In pixels.
 const LETTER_WIDTH: f64 = 6.0;

@@ -45,8 +45,8 @@ pub fn arrange(nodes: usize, springs: &[(usize, usize, f64)]) -> Vec<Vector2<f64
     places.iter().map(|place| (place - low).add_scalar(0.5).component_div(&size)).collect()
 }
 
-/// Springs leave a dense core and far outliers. This moves each node along its radius, most of the way
-/// to where an evenly filled disc would have it.
+/// Springs leave a dense core and far outliers. This moves each node along its radius, most of the
+/// way to where an evenly filled disc would have it.
 fn even_out(places: &mut [Vector2<f64>]) {
     let mut outwards: Vec<_> = places.iter_mut().collect();
     outwards.sort_by(|a, b| a.norm().total_cmp(&b.norm()));

@@ -23,7 +23,8 @@ fn logistic(eta: f64) -> f64 {
 }
 
 impl Table {
-    /// Features that follow an autoregression, of which the share `kept` is nonzero, and a binary response.
+    /// Features that follow an autoregression, of which the share `kept` is nonzero, and a binary
+    /// response.
     fn new(rows: usize, features: usize, correlation: f64, kept: f64) -> Self {
         let mut rng = SmallRng::seed_from_u64((rows + features) as u64);
         let mut x = DMatrix::<f64>::from_fn(rows, features, |_, _| rng.sample(StandardNormal));

@@ -23,7 +23,8 @@ pub struct CpuChains {
     clusters: Vec<Cluster>,
     /// The parameters, kept only if there are clusters.
     parameters: Vec<f64>,
-    /// For each cluster, the terms that its flip negates. Built on first use after a change of parameters.
+    /// For each cluster, the terms that its flip negates. Built on first use after a change of
+    /// parameters.
     boundaries: Vec<Products>,
     /// Scratch: the chains site by site, for counting.
     gathered: BitMatrix,

@@ -25,7 +25,8 @@ pub struct Fitted {
     pub loss: f64,
 }
 
-/// Means over the rows, of a column `x` less its origin, with each row's loss having slope `r` and curvature `w`.
+/// Means over the rows, of a column `x` less its origin, with each row's loss having slope `r` and
+/// curvature `w`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Moments {
     /// `r x`.

@@ -41,7 +41,8 @@ struct Segment {
 
 #[derive(Clone, Copy, Default)]
 struct Rule {
-    /// Where the site's quads end. They start where the previous site's ended, and there is at least one.
+    /// Where the site's quads end. They start where the previous site's ended, and there is at
+    /// least one.
     end: u32,
     /// The tables hold a `2^squarings`-th root, so that no partial product leaves the range of f32.
     squarings: u32,

@@ -100,7 +100,8 @@ impl<P: Penalty> HostIterate<P> {
         }
     }
 
-    /// Moves the coordinates from `first` on, `count <= LANES` of them, and returns their part of the motion.
+    /// Moves the coordinates from `first` on, `count <= LANES` of them, and returns their part of
+    /// the motion.
     #[inline(always)]
     fn accept<S: Simd>(
         &mut self,

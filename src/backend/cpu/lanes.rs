@@ -1,7 +1,7 @@
 //! Arithmetic on the 512 chains of a [`Line`] at once.
 //!
-//! Chain `32 l + b` is bit `b` of lane `l`. Values for the chains are held half a line at a time, the
-//! even bits or the odd ones, because sixteen vectors are what fits in registers.
+//! Chain `32 l + b` is bit `b` of lane `l`. Values for the chains are held half a line at a time,
+//! the even bits or the odd ones, because sixteen vectors are what fits in registers.
 //!
 //! Four lines of bits select, for each chain, one of sixteen entries in a [`Table`]. One permute
 //! therefore does the work of four masked additions, at full f32 precision.
@@ -167,7 +167,8 @@ impl<S: Simd> Generators<S> {
         a + d
     }
 
-    /// Sets each chain's bit with probability `1 / (1 + odds)`, to within 2^-23. Odds may be 0 or infinite.
+    /// Sets each chain's bit with probability `1 / (1 + odds)`, to within 2^-23. Odds may be 0 or
+    /// infinite.
     ///
     /// Two chains share each random word, one from either end, so they are independent to 16 bits.
     #[inline(always)]
@@ -176,7 +177,8 @@ impl<S: Simd> Generators<S> {
         const TWO: u32 = 1 << 30;
         const FRACTION: u32 = (1 << 23) - 1;
         let mut clear = [u32x16::splat(simd, 0); 2];
-        // Hiding the length keeps this a loop. Unrolled, it spills registers and runs at half the speed.
+        // Hiding the length keeps this a loop. Unrolled, it spills registers and runs at half the
+        // speed.
         let [even, odd] = std::hint::black_box([&odds_against[0][..], &odds_against[1][..]]);
         for (even, odd) in even.iter().zip(odd) {
             let word = self.next();

@@ -44,7 +44,8 @@ impl Products {
         })
     }
 
-    /// Redraws `cluster` between its state and its mirror image, which negates exactly these products.
+    /// Redraws `cluster` between its state and its mirror image, which negates exactly these
+    /// products.
     pub fn flip(
         &self,
         level: Level,

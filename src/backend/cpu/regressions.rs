@@ -172,7 +172,8 @@ impl<'a> Regressions<'a> {
         for (value, (&spins, &rows)) in halves.as_flattened_mut().iter_mut().zip(own) {
             let is_up = mask32x16::from_bitmask(simd, spins.into());
             let is_row = mask32x16::from_bitmask(simd, rows.into());
-            // The log odds against the spin that was seen. Padding is made certain, and costs nothing.
+            // The log odds against the spin that was seen. Padding is made certain, and costs
+            // nothing.
             let against = is_row.select(is_up.select(*value, -*value), zero - CERTAIN);
             let small = exp2(simd, (-against.abs()).max(-CERTAIN));
             let likelier = one / (one + small);

@@ -148,7 +148,8 @@ impl Scanner<'_> {
     }
 }
 
-/// For each pair of the tile and each lane, the bits set in both columns, in every `stride`-th line from `start`.
+/// For each pair of the tile and each lane, the bits set in both columns, in every `stride`-th line
+/// from `start`.
 #[inline(always)]
 fn count_tile<S: Simd>(
     simd: S,

@@ -56,7 +56,8 @@ impl Gpu {
         Ok(array)
     }
 
-    /// Replaces the start of `array`. This ends a submission, so pass what changes often as arguments.
+    /// Replaces the start of `array`. This ends a submission, so pass what changes often as
+    /// arguments.
     pub fn write<T: Pod>(&self, array: &Array<T>, values: &[T]) -> Result<()> {
         self.enqueue(|queue| {
             queue.flush()?;

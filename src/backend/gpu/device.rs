@@ -14,14 +14,16 @@ use crate::{Error, Result};
 /// The sizes at which work is split.
 #[derive(Clone, Copy, Debug)]
 pub struct Profile {
-    /// Invocations that keep the device busy. No API reports this, so it goes by the kind of adapter.
+    /// Invocations that keep the device busy. No API reports this, so it goes by the kind of
+    /// adapter.
     pub lanes: usize,
-    /// The fewest invocations that are worth a dispatch of their own, when the alternative is a barrier.
+    /// The fewest invocations that are worth a dispatch of their own, when the alternative is a
+    /// barrier.
     pub wide_tasks: usize,
     /// Operations that each lane may run in one submission, far inside a display's watchdog.
     pub patience: usize,
-    /// The most loop passes that a kernel may ask of one invocation, counting one more for each loop
-    /// entered. Mesa 22's lavapipe silently ends all loops after 65,535.
+    /// The most loop passes that a kernel may ask of one invocation, counting one more for each
+    /// loop entered. Mesa 22's lavapipe silently ends all loops after 65,535.
     pub passes: usize,
     /// The largest array.
     pub array_bytes: usize,

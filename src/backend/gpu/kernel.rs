@@ -10,7 +10,8 @@ use super::device::{Context, lock};
 use super::queue::Dispatch;
 use crate::Result;
 
-/// The size of `Call` in `prelude.wgsl`, at most: the immediate data that every adapter with any has.
+/// The size of `Call` in `prelude.wgsl`, at most: the immediate data that every adapter with any
+/// has.
 pub const CALL_BYTES: usize = 128;
 const ARGS_OFFSET: usize = 16;
 
@@ -160,7 +161,8 @@ impl Context {
     }
 }
 
-/// A kernel with its arrays, which it keeps alive. It may be kept, and dispatched any number of times.
+/// A kernel with its arrays, which it keeps alive. It may be kept, and dispatched any number of
+/// times.
 pub struct Bound {
     gpu: Gpu,
     template: Dispatch,
@@ -168,7 +170,8 @@ pub struct Bound {
 }
 
 impl Gpu {
-    /// Binds the arrays that `kernel` only reads, and then those that it writes: at most eight in all.
+    /// Binds the arrays that `kernel` only reads, and then those that it writes: at most eight in
+    /// all.
     pub fn bind(
         &self,
         kernel: &Kernel,
@@ -183,8 +186,8 @@ impl Gpu {
 impl Bound {
     /// Queues `invocations`, rounded up to whole workgroups, that take about `operations` each.
     ///
-    /// The work is cut into ranges of workgroups to suit the device's limit and its watchdog. Keeping
-    /// one invocation's loops within `Profile::passes` is up to the caller.
+    /// The work is cut into ranges of workgroups to suit the device's limit and its watchdog.
+    /// Keeping one invocation's loops within `Profile::passes` is up to the caller.
     pub fn dispatch<A: Pod>(&self, args: &A, invocations: usize, operations: usize) -> Result<()> {
         const { assert!(ARGS_OFFSET + size_of::<A>() <= CALL_BYTES) };
         let profile = self.gpu.profile();

@@ -2,12 +2,15 @@
 //!
 //! A kernel needs four things from here, and no wgpu. `iterate.rs` is a short example.
 //!
-//! - [`array::Array`] is typed device memory, and [`array::Slabs`] a table too long for one binding.
-//! - [`kernel::Kernel`] names a shader. [`Gpu::bind`] gives it arrays, and the result is dispatched.
+//! - [`array::Array`] is typed device memory, and [`array::Slabs`] a table too long for one
+//!   binding.
+//! - [`kernel::Kernel`] names a shader. [`Gpu::bind`] gives it arrays, and the result is
+//!   dispatched.
 //! - [`layout::shared_structs`] declares its arguments, and tests them against the shader's.
 //! - [`Gpu::read`] is the only wait. All else is queued, and runs in the order of the calls.
 //!
-//! After any failure on the device, every later call on that [`Gpu`] fails too, so nothing stale is read.
+//! After any failure on the device, every later call on that [`Gpu`] fails too, so nothing stale is
+//! read.
 
 mod adapters;
 mod array;

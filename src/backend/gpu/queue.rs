@@ -128,8 +128,8 @@ impl Queue {
         Ok(())
     }
 
-    /// Submits the dispatches so far. wgpu puts a write before everything in the next submission, so
-    /// those that should see the old contents must go first.
+    /// Submits the dispatches so far. wgpu puts a write before everything in the next submission,
+    /// so those that should see the old contents must go first.
     pub fn flush(&mut self) -> Result<()> {
         if self.pending.is_empty() { Ok(()) } else { self.submit(|_| {}) }
     }
@@ -137,7 +137,8 @@ impl Queue {
     pub fn write(&mut self, buffer: &Buffer, bytes: &[u8]) -> Result<()> {
         for (chunk, offset) in bytes.chunks(TRANSFER).zip((0..).step_by(TRANSFER)) {
             self.context.guarded(|_| self.context.queue.write_buffer(buffer, offset, chunk))?;
-            // Each write holds staging memory until it has run, and running out of that loses the device.
+            // Each write holds staging memory until it has run, and running out of that loses the
+            // device.
             let before = self.traffic.bytes_written;
             self.traffic.bytes_written += chunk.len();
             if self.traffic.bytes_written / TRANSFER > before / TRANSFER {
@@ -210,7 +211,8 @@ impl Queue {
 
     fn encode(&self, encoder: &mut wgpu::CommandEncoder) {
         let mut calls = Vec::new();
-        // wgpu puts a barrier between any two dispatches that share an array which one of them writes.
+        // wgpu puts a barrier between any two dispatches that share an array which one of them
+        // writes.
         let mut pass = encoder.begin_compute_pass(&Default::default());
         for dispatch in &self.pending {
             pass.set_pipeline(&dispatch.pipeline.compiled);
@@ -232,7 +234,8 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        // Drivers may crash if the process ends while they work. Nobody is left to tell of a failure.
+        // Drivers may crash if the process ends while they work. Nobody is left to tell of a
+        // failure.
         if self.in_flight > 0 {
             _ = self.wait();
         }

@@ -19,8 +19,8 @@ on_every_backend!(
     clamped_sites_stay_and_condition_the_rest,
 );
 
-/// A model whose first `core` sites are enumerated. The others are coupled to the core alone, so they
-/// are independent given it.
+/// A model whose first `core` sites are enumerated. The others are coupled to the core alone, so
+/// they are independent given it.
 struct Case {
     core: usize,
     fields: Vec<f64>,

@@ -55,8 +55,8 @@ impl Coordinate {
     }
 }
 
-/// Writes `values` where the iterate expects its gradient, as a model would: by a kernel. With every
-/// spin at its centre, the gradient is minus the targets.
+/// Writes `values` where the iterate expects its gradient, as a model would: by a kernel. With
+/// every spin at its centre, the gradient is minus the targets.
 fn set_gradient<K: IsingKernels>(
     kernels: &K,
     iterate: &mut K::Iterate,

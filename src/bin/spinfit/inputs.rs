@@ -19,7 +19,8 @@ pub struct Inputs {
     /// The table's +1 means what the fit's did, although it is spelled differently
     #[arg(long)]
     recoded: bool,
-    /// Independent chains, rounded up to a multiple of 512. Four times as many halve the errors [default: 2048 or more]
+    /// Independent chains, rounded up to a multiple of 512. Four times as many halve the errors
+    /// [default: 2048 or more]
     #[arg(long, value_name = "C")]
     chains: Option<usize>,
     #[command(flatten)]

@@ -11,7 +11,8 @@ const FOLDS: usize = 5;
 #[derive(Args)]
 #[command(next_help_heading = "The problem")]
 pub struct Problem {
-    /// The strength of the L1 penalty. Larger values give fewer edges [default: chosen, with --standardize and --refit]
+    /// The strength of the L1 penalty. Larger values give fewer edges [default: chosen, with
+    /// --standardize and --refit]
     #[arg(long, value_name = "L", conflicts_with_all = ["select", "folds", "blocks"])]
     lambda: Option<f64>,
     /// What chooses lambda [default: ebic]
@@ -38,7 +39,8 @@ pub struct Problem {
     /// What to maximise
     #[arg(long, value_enum, default_value_t = MethodName::Likelihood)]
     method: MethodName,
-    /// The largest residual of a converged fit. Halving it takes about four times the work [default: 0.25]
+    /// The largest residual of a converged fit. Halving it takes about four times the work
+    /// [default: 0.25]
     #[arg(long, value_name = "T")]
     tol: Option<f64>,
 }
@@ -97,7 +99,8 @@ impl Problem {
         })
     }
 
-    /// The problem of a saved `fit`, run as the flags in `given` say. They may repeat that problem, but not change it.
+    /// The problem of a saved `fit`, run as the flags in `given` say. They may repeat that problem,
+    /// but not change it.
     pub fn resumed(
         &self,
         given: FitSettings,

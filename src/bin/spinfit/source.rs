@@ -9,7 +9,8 @@ use crate::console::Console;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading the data")]
 pub struct Source {
-    /// The table (text, .xlsx, .npy, .npz, .mtx or .basket, gzipped or not), or - for standard input
+    /// The table (text, .xlsx, .npy, .npz, .mtx or .basket, gzipped or not), or - for standard
+    /// input
     #[arg(help_heading = None::<&str>)]
     data: PathBuf,
     /// Numbers of at least X are +1, and the rest -1

@@ -34,7 +34,8 @@ pub enum Listing {
     Edges,
     /// The symmetric matrix of couplings, with zeros on its diagonal.
     Matrix,
-    /// The variables, with their fields. Only CSV needs this, since the other formats always hold them.
+    /// The variables, with their fields. Only CSV needs this, since the other formats always hold
+    /// them.
     Fields,
 }
 

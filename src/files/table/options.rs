@@ -37,7 +37,8 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    /// These options, with the coding of the data that `model` was fitted to unless they state their own.
+    /// These options, with the coding of the data that `model` was fitted to unless they state
+    /// their own.
     pub fn coded_as(mut self, model: &Model) -> Self {
         if self.baskets {
             return self;

@@ -71,7 +71,8 @@ impl Model {
         self.check_with(data, settings, |_| ControlFlow::Continue(()))
     }
 
-    /// As [`Self::check`], with a progress callback. If that breaks, the result is [`Cancelled`](crate::Error::Cancelled).
+    /// As [`Self::check`], with a progress callback. If that breaks, the result is
+    /// [`Cancelled`](crate::Error::Cancelled).
     pub fn check_with(
         &self,
         data: &Data,

@@ -5,7 +5,8 @@ use super::objective::Objective;
 /// A rough fit settles after a round of this many samples, in all and for each row.
 const ROUGH_SAMPLES: f64 = 2.5e5;
 const ROUGH_SAMPLES_PER_ROW: f64 = 8.0;
-/// A rough fit by enumeration stops at this share of its tolerance, since digits come cheaply there.
+/// A rough fit by enumeration stops at this share of its tolerance, since digits come cheaply
+/// there.
 const ROUGH_SHARE: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

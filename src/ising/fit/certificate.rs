@@ -59,13 +59,15 @@ impl Certificate {
 pub(super) struct Confidence {
     /// Standard errors in a half-width.
     pub errors: f64,
-    /// Added to every half-width. Rare events are far from normal, and may not have been seen at all.
+    /// Added to every half-width. Rare events are far from normal, and may not have been seen at
+    /// all.
     pub margin: f64,
     rows: f64,
 }
 
 impl Confidence {
-    /// For a fit's `look`-th test, counted from 1, of `coordinates` features on `rows` rows. The risks of all looks sum to [`RISK`].
+    /// For a fit's `look`-th test, counted from 1, of `coordinates` features on `rows` rows. The
+    /// risks of all looks sum to [`RISK`].
     pub fn new(look: usize, coordinates: f64, rows: usize) -> Self {
         let tail = RISK / (look * (look + 1)) as f64 / (2.0 * coordinates);
         let student =

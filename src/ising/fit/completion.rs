@@ -28,7 +28,8 @@ pub struct Gaps {
     share: f64,
 }
 
-/// The cells of `columns` in the rows that have an observed cell. Missing ones are drawn with the columns' `means`.
+/// The cells of `columns` in the rows that have an observed cell. Missing ones are drawn with the
+/// columns' `means`.
 pub fn site_cells<'a>(
     data: &'a Data,
     columns: &[usize],
@@ -73,7 +74,8 @@ impl Gaps {
         }
     }
 
-    /// The completed rows to draw for each sample from the model, for the least noise at a given cost.
+    /// The completed rows to draw for each sample from the model, for the least noise at a given
+    /// cost.
     pub fn rows_per_sample(&self) -> f64 {
         self.share.sqrt()
     }
@@ -100,7 +102,8 @@ impl Gaps {
     }
 }
 
-/// What to take from a feature's mean over completed rows to get its target. It is zero unless targets are smoothed.
+/// What to take from a feature's mean over completed rows to get its target. It is zero unless
+/// targets are smoothed.
 fn offsets(objective: &Objective, features: &Features, terms: &[Term]) -> Vec<f64> {
     let means = Cpu::new().feature_means(features, &objective.bits);
     means.iter().zip(terms).map(|(mean, term)| mean - term.target).collect()
@@ -154,7 +157,8 @@ impl<K: IsingKernels> Completer<K> {
         Ok(())
     }
 
-    /// Completed rows, in whole copies of the data, with no more noise than `rows` rows of the model.
+    /// Completed rows, in whole copies of the data, with no more noise than `rows` rows of the
+    /// model.
     pub fn draw(&mut self, rows: usize, watch: &mut Watch) -> Haltable<BitMatrix> {
         self.sampler.stack((self.share * rows as f64) as usize, 1, watch)
     }

@@ -20,7 +20,8 @@ const LARGEST: usize = 22;
 /// The error in a feature's mean that rounding leaves.
 const ROUNDING: f64 = 1e-11;
 
-/// Whether enumerating is faster than sampling, whose cost grows with the rows and as the tolerance falls.
+/// Whether enumerating is faster than sampling, whose cost grows with the rows and as the tolerance
+/// falls.
 pub fn is_faster(objective: &Objective) -> bool {
     let is_for_sampling = |schedule: Schedule| schedule.step_decay + schedule.batch_growth > 0.0;
     if objective.sites() > 0 && objective.settings.schedule.is_some_and(is_for_sampling) {
@@ -31,7 +32,8 @@ pub fn is_faster(objective: &Objective) -> bool {
         || (objective.sites() <= LARGEST && f64::from(1 << objective.sites()) <= samples / 4.0)
 }
 
-/// The exact certificate of a model, if it is small enough to enumerate once and no cell is missing.
+/// The exact certificate of a model, if it is small enough to enumerate once and no cell is
+/// missing.
 pub fn certificate(objective: &Objective, model: &Centred) -> Option<Certificate> {
     (objective.sites() <= LARGEST && objective.gaps.is_none()).then(|| {
         let set = WorkingSet::exact(objective);
@@ -77,7 +79,8 @@ pub fn fit(objective: &Objective, aim: Aim, watch: &mut Watch) -> Result<Outcome
         }
     };
 
-    // Where the optimum is at infinity or nearly flat, rounding is out of reach but the tolerance is not.
+    // Where the optimum is at infinity or nearly flat, rounding is out of reach but the tolerance
+    // is not.
     let is_met = problem
         .certificate
         .is_some_and(|certificate| certificate.meets(objective.settings.tolerance));

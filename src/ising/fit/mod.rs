@@ -45,7 +45,8 @@ pub struct Fit {
     pub obstacle: Option<Obstacle>,
     /// The residuals of `model`. A converged fit always has them, unless its file left them out.
     pub certificate: Option<Certificate>,
-    /// The settings that were given. If they left lambda to be chosen, these have the choice instead.
+    /// The settings that were given. If they left lambda to be chosen, these have the choice
+    /// instead.
     pub settings: FitSettings,
     /// How lambda was chosen, if it was not given.
     pub path: Option<LambdaPath>,
@@ -75,7 +76,8 @@ pub enum Obstacle {
         /// The longest run that was tried.
         sweeps: usize,
     },
-    /// Chains from extreme starts stay in a mode that the fit's own chains never reach, and it is not negligible.
+    /// Chains from extreme starts stay in a mode that the fit's own chains never reach, and it is
+    /// not negligible.
     HiddenMode {
         /// Its estimated probability.
         weight: f64,
@@ -211,7 +213,8 @@ pub fn fit(data: &Data, settings: &FitSettings) -> Result<Fit> {
     fit_with(data, settings, |_| ControlFlow::Continue(()))
 }
 
-/// As [`fit`], with a callback that is called many times a second. If it breaks, the fit returns its best model so far.
+/// As [`fit`], with a callback that is called many times a second. If it breaks, the fit returns
+/// its best model so far.
 pub fn fit_with(
     data: &Data,
     settings: &FitSettings,
@@ -220,7 +223,8 @@ pub fn fit_with(
     fit_saving(data, settings, callback, |_| Ok(()))
 }
 
-/// As [`fit_with`], and each time that the best model improves, `save` is given it with [`Status::Running`].
+/// As [`fit_with`], and each time that the best model improves, `save` is given it with
+/// [`Status::Running`].
 ///
 /// That is about once for each doubling of the work. An error from `save` ends the fit.
 pub fn fit_saving(

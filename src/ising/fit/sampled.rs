@@ -34,7 +34,8 @@ const ADMISSIONS_PER_SITE: usize = 40;
 /// A survey finds the pairs within this many standard errors of this share of their penalty.
 const SURVEY_ERRORS: f64 = 1.5;
 const SURVEY_CUT: f64 = 0.95;
-/// A pair enters a settling round straight from a survey if it is this many standard errors beyond its penalty.
+/// A pair enters a settling round straight from a survey if it is this many standard errors beyond
+/// its penalty.
 const ENTRY_ERRORS: f64 = 4.0;
 const WARM_UP_SWEEPS: usize = 16;
 
@@ -122,7 +123,8 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
         let answer = objective.start();
         let set = WorkingSet::new(objective, answer.features.pairs.clone(), chains as f64);
         let state = set.state_at(&answer.parameters);
-        // Without edges one sweep is an exact draw. With them, data rows start each mode with its share of chains.
+        // Without edges one sweep is an exact draw. With them, data rows start each mode with its
+        // share of chains.
         let spins = if answer.features.pairs.is_empty() {
             BitMatrix::zeros(chains, objective.sites())
         } else {
@@ -218,7 +220,8 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
 
     /// The working set and the start of an exploring round.
     fn explore(&mut self, batch: f64, watch: &mut Watch) -> Haltable<(WorkingSet, State)> {
-        // After an exploring round the set already holds most near pairs, so a costly survey can wait.
+        // After an exploring round the set already holds most near pairs, so a costly survey can
+        // wait.
         let can_wait = self.last_round.is_some_and(|last| !last.settling)
             && self.survey.cost(self.recorded_rows()) > 2.0 * self.cost_since_survey;
         let newcomers = if can_wait { Vec::new() } else { self.survey(watch)? };

@@ -1,4 +1,5 @@
-//! The fit by Markov chains under a textbook schedule: every pair moves, in coordinates that never change.
+//! The fit by Markov chains under a textbook schedule: every pair moves, in coordinates that never
+//! change.
 
 use nalgebra::DVector;
 use rand::SeedableRng;

@@ -24,16 +24,17 @@ pub enum Method {
     Likelihood,
     /// Half the sum, over variables, of the mean negative log probability of each given the rest.
     ///
-    /// It is a quick approximation that needs no sampling, and runs on the CPU. Its certificate holds
-    /// its own residuals, in units of `lambda`, to a 25th of the tolerance. It says nothing of the
-    /// likelihood's, so the model's means and covariances may be far from the data's.
+    /// It is a quick approximation that needs no sampling, and runs on the CPU. Its certificate
+    /// holds its own residuals, in units of `lambda`, to a 25th of the tolerance. It says nothing
+    /// of the likelihood's, so the model's means and covariances may be far from the data's.
     Pseudolikelihood,
 }
 
 /// The problem that [`fit`](super::fit) solves, and the resources that it may use.
 ///
-/// Pair `(i, j)` is penalised by `lambda w_ij c_ij |J_ij| + ridge (c_ij J_ij)^2 / 2`, where `w` is 1
-/// unless [`Self::edge_weights`] says otherwise, and `c` is 1 unless [`Self::standardize`] is set.
+/// Pair `(i, j)` is penalised by `lambda w_ij c_ij |J_ij| + ridge (c_ij J_ij)^2 / 2`, where `w` is
+/// 1 unless [`Self::edge_weights`] says otherwise, and `c` is 1 unless [`Self::standardize`] is
+/// set.
 ///
 /// ```
 /// use spinfit::ising::FitSettings;
@@ -42,36 +43,43 @@ pub enum Method {
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct FitSettings {
-    /// The strength of the L1 penalty. A pair whose covariance the rest of the model explains to within this has no edge.
+    /// The strength of the L1 penalty. A pair whose covariance the rest of the model explains to
+    /// within this has no edge.
     pub lambda: f64,
-    /// If given, this chooses `lambda`, which must be left at 0. The path begins with no edges, whatever [`Self::start`] is.
+    /// If given, this chooses `lambda`, which must be left at 0. The path begins with no edges,
+    /// whatever [`Self::start`] is.
     pub selection: Option<Criterion>,
     /// Prunes the penalised fit's edges by the extended BIC, and fits the rest again without the L1
-    /// penalty. The refit matches moments smoothed by one uniform pseudo-observation, so it is finite.
+    /// penalty. The refit matches moments smoothed by one uniform pseudo-observation, so it is
+    /// finite.
     pub refit: bool,
-    /// The extended BIC charges each edge `log N + 4 gamma log p`, so larger values give fewer edges.
+    /// The extended BIC charges each edge `log N + 4 gamma log p`, so larger values give fewer
+    /// edges.
     pub gamma: f64,
-    /// Sets `c_ij` to the product of the two variables' standard deviations, so that rare variables can have edges.
+    /// Sets `c_ij` to the product of the two variables' standard deviations, so that rare variables
+    /// can have edges.
     pub standardize: bool,
     /// The strength of the L2 penalty.
     pub ridge: f64,
-    /// `(i, j, w_ij)`. A weight of 0 leaves a pair unpenalised, and an infinite one forbids its edge.
+    /// `(i, j, w_ij)`. A weight of 0 leaves a pair unpenalised, and an infinite one forbids its
+    /// edge.
     pub edge_weights: Vec<(usize, usize, f64)>,
     /// If given, the only pairs that may have edges.
     pub allowed_edges: Option<Vec<(usize, usize)>>,
-    /// The largest residual of a converged fit, in the units of [`Certificate`](super::Certificate).
-    /// Halving it takes about four times the work.
+    /// The largest residual of a converged fit, in the units of
+    /// [`Certificate`](super::Certificate). Halving it takes about four times the work.
     pub tolerance: f64,
     /// The loss.
     pub method: Method,
     /// A textbook schedule for the likelihood, in place of the far faster method that tunes itself.
     ///
-    /// It moves every pair, in features that are centred and scaled to unit variance. A batch counts
-    /// sweeps of single chains, and is rounded up to whole sweeps of them all. If neither the step
-    /// nor the batch changes, a model that is small enough gets exact gradients on the CPU.
+    /// It moves every pair, in features that are centred and scaled to unit variance. A batch
+    /// counts sweeps of single chains, and is rounded up to whole sweeps of them all. If neither
+    /// the step nor the batch changes, a model that is small enough gets exact gradients on the
+    /// CPU.
     pub schedule: Option<Schedule>,
-    /// After this many steps, the fit returns its best model so far. By default only a schedule has a
-    /// limit, of 100,000.
+    /// After this many steps, the fit returns its best model so far. By default only a schedule has
+    /// a limit, of 100,000.
     pub max_iterations: Option<u64>,
     /// Where the likelihood fit starts, instead of from independent variables.
     pub start: Option<WarmStart>,
@@ -85,12 +93,14 @@ pub struct FitSettings {
     pub threads: Option<usize>,
 }
 
-/// A model of the same variables that is thought to be near the answer. See [`Fit::warm_start`](super::Fit::warm_start).
+/// A model of the same variables that is thought to be near the answer. See
+/// [`Fit::warm_start`](super::Fit::warm_start).
 #[derive(Clone, Debug, PartialEq)]
 pub struct WarmStart {
     /// The model.
     pub model: Model,
-    /// The samples that the first round draws. Fewer than went into the model would blur it with noise.
+    /// The samples that the first round draws. Fewer than went into the model would blur it with
+    /// noise.
     pub samples: u64,
 }
 

@@ -41,8 +41,8 @@ impl<'a, K: IsingKernels> Survey<'a, K> {
         self.objective.coordinates() * (30.0 + counted * 3.0 / 512.0)
     }
 
-    /// Sorted by pair. `sample` comes with its number of rows; `None` stands for the model with no edges.
-    /// `completed` rows, if given, stand in for the data.
+    /// Sorted by pair. `sample` comes with its number of rows; `None` stands for the model with no
+    /// edges. `completed` rows, if given, stand in for the data.
     pub fn find(
         &self,
         sample: Option<(&K::Bits, usize)>,

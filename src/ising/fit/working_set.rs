@@ -15,7 +15,8 @@ const NEAR: f64 = 0.8;
 const EXPLORED_ERRORS: f64 = 2.0;
 /// The same after a settling round. It is less, since no later round makes up for what is dropped.
 const SETTLED_ERRORS: f64 = 0.3;
-/// An edge in doubt is kept for now if dropping it could leave a residual above this share of the tolerance.
+/// An edge in doubt is kept for now if dropping it could leave a residual above this share of the
+/// tolerance.
 const PRUNED_SHARE: f64 = 0.55;
 
 pub struct WorkingSet {
@@ -40,7 +41,8 @@ impl WorkingSet {
         Self::new(objective, objective.listed.pairs.clone(), f64::INFINITY)
     }
 
-    /// The state at `parameters`, whose couplings are all nonzero, so that their subgradients are known.
+    /// The state at `parameters`, whose couplings are all nonzero, so that their subgradients are
+    /// known.
     pub fn state_at(&self, parameters: &[f64]) -> State {
         let pull = |(parameter, term): (&f64, &Term)| {
             term.l1.copysign(*parameter) + term.ridge * parameter
@@ -49,7 +51,8 @@ impl WorkingSet {
         State { point: parameters.to_vec(), subgradient }
     }
 
-    /// A new set, of the pairs that `keep` accepts by their index and of `newcomers`, and `state` carried into it.
+    /// A new set, of the pairs that `keep` accepts by their index and of `newcomers`, and `state`
+    /// carried into it.
     pub fn revise(
         &self,
         objective: &Objective,
@@ -96,7 +99,8 @@ impl WorkingSet {
         average.subgradient[index].abs() >= NEAR * self.terms[index].l1
     }
 
-    /// The point of a round's average, with zeros where Monte Carlo error cannot tell a coupling from zero.
+    /// The point of a round's average, with zeros where Monte Carlo error cannot tell a coupling
+    /// from zero.
     pub fn prune(&self, average: &State, round: &Round, tolerance: f64) -> Vec<f64> {
         let prune = |(index, &coupling): (usize, &f64)| {
             let (term, rate) = (&self.terms[index], self.rates[index]);
@@ -104,8 +108,8 @@ impl WorkingSet {
             let is_significant = if round.settling {
                 coupling.abs() > SETTLED_ERRORS * error
             } else {
-                // A mean of noisy iterates is seldom zero. The prox of their mean argument also knows
-                // how far inside its penalty the gradient stayed.
+                // A mean of noisy iterates is seldom zero. The prox of their mean argument also
+                // knows how far inside its penalty the gradient stayed.
                 let (reach, pull) =
                     (round.prox_step * rate, average.subgradient[index] - term.ridge * coupling);
                 let beyond = (coupling + reach * pull).abs() - reach * term.l1;

@@ -29,7 +29,8 @@ pub struct Conditionals {
 }
 
 impl Model {
-    /// As [`Self::predict`], for the cells that are present too: each is predicted as if it were not.
+    /// As [`Self::predict`], for the cells that are present too: each is predicted as if it were
+    /// not.
     ///
     /// It is exact where [`Self::predict`] is, and otherwise good to about 0.01.
     ///
@@ -46,7 +47,8 @@ impl Model {
         self.conditionals_with(data, settings, |_| ControlFlow::Continue(()))
     }
 
-    /// As [`Self::conditionals`], with a progress callback. If that breaks, the result is [`Cancelled`](crate::Error::Cancelled).
+    /// As [`Self::conditionals`], with a progress callback. If that breaks, the result is
+    /// [`Cancelled`](crate::Error::Cancelled).
     pub fn conditionals_with(
         &self,
         data: &Data,
@@ -88,8 +90,9 @@ struct Row<'a> {
 }
 
 impl Row<'_> {
-    /// Corrects `log_odds`, which so far leave the missing cells out, and returns the cells that have
-    /// a probability instead. Turning a present cell over tilts each group of missing cells next to it.
+    /// Corrects `log_odds`, which so far leave the missing cells out, and returns the cells that
+    /// have a probability instead. Turning a present cell over tilts each group of missing cells
+    /// next to it.
     fn sum_over_missing(
         &mut self,
         log_odds: &mut [f64],

@@ -33,7 +33,8 @@ impl Model {
     /// One prediction for each missing cell of `data`, row by row.
     ///
     /// Where edges join at most 18 of a row's missing cells, the result is exact. Larger groups are
-    /// sampled on the CPU, to about 0.006 by default. Four times the `chains` of `settings` halve that.
+    /// sampled on the CPU, to about 0.006 by default. Four times the `chains` of `settings` halve
+    /// that.
     ///
     /// ```
     /// use spinfit::ising::{Data, Model, SampleSettings};
@@ -48,7 +49,8 @@ impl Model {
         self.predict_with(data, settings, |_| ControlFlow::Continue(()))
     }
 
-    /// As [`Self::predict`], with a progress callback. If that breaks, the result is [`Cancelled`](crate::Error::Cancelled).
+    /// As [`Self::predict`], with a progress callback. If that breaks, the result is
+    /// [`Cancelled`](crate::Error::Cancelled).
     pub fn predict_with(
         &self,
         data: &Data,

@@ -19,7 +19,8 @@ pub struct Bridge<'a> {
     pub base_log_z: f64,
 }
 
-/// Chains that have crossed a bridge. The mean of their weights estimates the far end's `Z` over the near end's.
+/// Chains that have crossed a bridge. The mean of their weights estimates the far end's `Z` over
+/// the near end's.
 pub struct Crossing {
     pub log_weights: Vec<f64>,
     pub spins: BitMatrix,

@@ -1,6 +1,7 @@
 //! Sorts chains that have not mixed into the modes that hold them.
 //!
-//! Chains are split along the direction that they remember best, again and again, until each part mixes.
+//! Chains are split along the direction that they remember best, again and again, until each part
+//! mixes.
 
 use rand::RngExt;
 
@@ -110,7 +111,8 @@ fn project(spins: &BitMatrix, direction: &[f32]) -> Vec<f32> {
     scores.as_flattened()[..spins.rows()].to_vec()
 }
 
-/// The threshold that leaves the most variance between its two sides, or `None` if all scores are alike.
+/// The threshold that leaves the most variance between its two sides, or `None` if all scores are
+/// alike.
 fn best_cut(scores: &[f32]) -> Option<f32> {
     let mut sorted: Vec<f64> = scores.iter().map(|&score| f64::from(score)).collect();
     sorted.sort_by(f64::total_cmp);

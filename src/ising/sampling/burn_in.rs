@@ -1,4 +1,5 @@
-//! Runs chains in stages of doubling length, until a stage is long enough for them to forget its start.
+//! Runs chains in stages of doubling length, until a stage is long enough for them to forget its
+//! start.
 
 use rand::RngExt;
 

@@ -1,7 +1,7 @@
 //! Finds sets of sites that single-site updates cannot turn over, but one joint flip can.
 //!
-//! Duplicate columns, linked markers and ordered magnets are such sets. Flipping any fixed set by its
-//! conditional law leaves the model invariant, so a poor choice costs time and never accuracy.
+//! Duplicate columns, linked markers and ordered magnets are such sets. Flipping any fixed set by
+//! its conditional law leaves the model invariant, so a poor choice costs time and never accuracy.
 
 use std::collections::BTreeSet;
 use std::ops::Range;

@@ -62,7 +62,8 @@ impl SampleSettings {
 pub enum Mixing {
     /// Chains from extreme starts forgot them.
     Mixed,
-    /// Chains mix only within separate modes, which were weighed by annealing and sampled in proportion.
+    /// Chains mix only within separate modes, which were weighed by annealing and sampled in
+    /// proportion.
     Weighed {
         /// The number of modes.
         modes: usize,

@@ -107,7 +107,8 @@ fn forget<K: IsingKernels>(
     while fixed != Some(sweeps) {
         let mut stage = burn_in.next_stage();
         if let Some(fixed) = fixed {
-            // The last stage takes all that is left, rather than leave one too short to show mixing.
+            // The last stage takes all that is left, rather than leave one too short to show
+            // mixing.
             stage =
                 if lag.is_some() || 3 * stage > fixed - sweeps { fixed - sweeps } else { stage };
             watch.progress.fraction = sweeps as f64 / fixed as f64;
@@ -117,7 +118,8 @@ fn forget<K: IsingKernels>(
         sweeps += stage;
         if burn_in.has_mixed() {
             lag.get_or_insert(stage);
-            // Extreme starts can all fall together and then drift as one, so one quiet stage is not enough.
+            // Extreme starts can all fall together and then drift as one, so one quiet stage is not
+            // enough.
             if fixed.is_none() && had_mixed {
                 break;
             }

@@ -67,8 +67,8 @@ impl<K: IsingKernels> Sampler<K> {
         if sweeps > 0 { self.chains.sweep(sweeps) } else { Ok(()) }
     }
 
-    /// One sweep under parameters that change each time. Flips come a few chains at a time, since all at
-    /// once they would answer the parameters late and hard, which makes a fit oscillate.
+    /// One sweep under parameters that change each time. Flips come a few chains at a time, since
+    /// all at once they would answer the parameters late and hard, which makes a fit oscillate.
     pub fn follow(&mut self, parameters: &K::Vector) -> Result<()> {
         self.chains.set_parameters(parameters)?;
         self.chains.sweep(1)?;

@@ -1,7 +1,8 @@
 //! The weights of modes that chains cannot cross between, by annealed importance sampling.
 //!
-//! For each basin, chains start as independent spins with its means, whose partition function is known,
-//! and are carried to the model. Those that end in the basin give an unbiased estimate of its share of `Z`.
+//! For each basin, chains start as independent spins with its means, whose partition function is
+//! known, and are carried to the model. Those that end in the basin give an unbiased estimate of
+//! its share of `Z`.
 
 use super::Basins;
 use super::annealing::{ANNEALING_STEPS, Bridge, Crossing};
@@ -21,7 +22,8 @@ pub struct Weight {
     pub high: f64,
 }
 
-/// Each basin's weight, annealing ever more slowly until `suffices` accepts them or the limit is reached.
+/// Each basin's weight, annealing ever more slowly until `suffices` accepts them or the limit is
+/// reached.
 pub fn weigh<K: IsingKernels>(
     kernels: &K,
     model: &Centred,

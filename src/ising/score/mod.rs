@@ -22,7 +22,8 @@ pub struct Scores {
     pub log_z: Measured,
     /// The model's entropy, in nats.
     pub entropy: Measured,
-    /// If not, chains still remembered their starts, and any of these may be wrong by more than its error.
+    /// If not, chains still remembered their starts, and any of these may be wrong by more than its
+    /// error.
     pub mixed: bool,
     /// One for each row of the data.
     pub rows: Vec<RowScore>,
@@ -70,7 +71,8 @@ impl Model {
         self.score_with(data, settings, |_| ControlFlow::Continue(()))
     }
 
-    /// As [`Self::score`], with a progress callback. If that breaks, the result is [`Cancelled`](crate::Error::Cancelled).
+    /// As [`Self::score`], with a progress callback. If that breaks, the result is
+    /// [`Cancelled`](crate::Error::Cancelled).
     pub fn score_with(
         &self,
         data: &Data,

@@ -1,7 +1,7 @@
 //! `log Z` and the entropy, summed over a model's connected parts.
 //!
-//! A large part is annealed both ways: from independent spins to the model, and back from a sample of
-//! the model. Forward runs alone miss any mode that they do not fall into, and cannot tell. The
+//! A large part is annealed both ways: from independent spins to the model, and back from a sample
+//! of the model. Forward runs alone miss any mode that they do not fall into, and cannot tell. The
 //! sample holds every mode in proportion, and Bennett's acceptance ratio joins the two directions.
 
 use rand::SeedableRng;
@@ -21,8 +21,9 @@ const MOST_ENUMERATED: usize = 22;
 const TOLERANCE: f64 = 0.02;
 /// Beyond this the tolerance grows as the root of the size, as the entropy's error does.
 const TOLERANCE_SITES: f64 = 400.0;
-/// Modes that forward runs never reach leave an error that only more chains reduce. So annealing also
-/// ends once the error is within this many tolerances, and four times the steps keep this share of it.
+/// Modes that forward runs never reach leave an error that only more chains reduce. So annealing
+/// also ends once the error is within this many tolerances, and four times the steps keep this
+/// share of it.
 const NEARLY: f64 = 5.0;
 const STALLED: f64 = 0.6;
 /// Snapshots of each chain in the mean energy.
@@ -135,8 +136,8 @@ fn mean_energy<K: IsingKernels>(
 /// Bennett's estimate of a log ratio of partition functions, from the log weights of as many
 /// crossings each way.
 ///
-/// Its theory has the backward sweeps visit the sites in reverse. Their order changes the law of the
-/// weights only beyond the leading order in the speed of annealing.
+/// Its theory has the backward sweeps visit the sites in reverse. Their order changes the law of
+/// the weights only beyond the leading order in the speed of annealing.
 fn acceptance_ratio(forward: &[f64], backward: &[f64]) -> Measured {
     let guesses = || forward.iter().copied().chain(backward.iter().map(|weight| -weight));
     // Were `ratio` the truth, each crossing would be a backward one with this probability.

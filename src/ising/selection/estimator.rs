@@ -11,8 +11,8 @@ use crate::ising::fit::{Aim, Save, solve};
 use crate::ising::{Data, Fit, FitSettings, Model, Rng, WarmStart};
 use crate::optim::watch::{Status, Watch};
 
-/// A rough fit starts with this step, or less if the last one needed less. From a poor start, longer
-/// ones throw the parameters of rare variables far.
+/// A rough fit starts with this step, or less if the last one needed less. From a poor start,
+/// longer ones throw the parameters of rare variables far.
 const FIRST_STEP: f64 = 0.05;
 
 /// Rough models at one lambda.
@@ -104,7 +104,8 @@ impl<'a> Estimator<'a> {
         self.finish(&estimate, path, save, watch)
     }
 
-    /// Fits `estimate` to the tolerance, and certifies it. If `watch` has stopped, it comes back as it is.
+    /// Fits `estimate` to the tolerance, and certifies it. If `watch` has stopped, it comes back as
+    /// it is.
     pub fn finish(
         &mut self,
         estimate: &Estimate,

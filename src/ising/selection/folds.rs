@@ -100,8 +100,8 @@ impl<'a> CrossValidation<'a> {
         }
     }
 
-    /// Chooses lambda from all the folds, in any order, and fits the whole table there. If a fold was
-    /// cut short, the fit is out of time too.
+    /// Chooses lambda from all the folds, in any order, and fits the whole table there. If a fold
+    /// was cut short, the fit is out of time too.
     pub fn combine(
         &self,
         folds: &[Fold],

@@ -52,8 +52,8 @@ impl Grid {
         })
     }
 
-    /// Whether a pair that `lambda` keeps out may still be plainly worth an edge. Until it is not, a
-    /// criterion that stands still has only met a gap between strong edges and weaker ones.
+    /// Whether a pair that `lambda` keeps out may still be plainly worth an edge. Until it is not,
+    /// a criterion that stands still has only met a gap between strong edges and weaker ones.
     pub fn may_hide_edges(&self, lambda: f64) -> bool {
         lambda > self.significance * self.noise
     }

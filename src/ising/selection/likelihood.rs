@@ -1,8 +1,9 @@
 //! The log-likelihood of each model on a path, by thermodynamic integration from the one before.
 //!
-//! On the line between two models, its slope is the mean of their log ratio in the data less its mean
-//! under the model. Chains go out along the line and back, so that their lag cancels to first order.
-//! The error grows with the distance between the models, so it is least where the choice is closest.
+//! On the line between two models, its slope is the mean of their log ratio in the data less its
+//! mean under the model. Chains go out along the line and back, so that their lag cancels to first
+//! order. The error grows with the distance between the models, so it is least where the choice is
+//! closest.
 
 use rand::RngExt;
 

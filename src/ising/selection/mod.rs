@@ -1,8 +1,8 @@
 //! Choosing lambda, and pruning and refitting the graph that it gives.
 //!
-//! The L1 fit at each lambda only proposes edges. They are refitted without the penalty, those that do
-//! not pay for themselves in the extended BIC are pruned, and the rest are refitted again. All of that
-//! is done by rough fits. Only the chosen model is fitted to the tolerance, and certified.
+//! The L1 fit at each lambda only proposes edges. They are refitted without the penalty, those that
+//! do not pay for themselves in the extended BIC are pruned, and the rest are refitted again. All
+//! of that is done by rough fits. Only the chosen model is fitted to the tolerance, and certified.
 
 mod completion;
 mod estimator;

@@ -105,7 +105,8 @@ fn step(
             Ok((estimate, change))
         }
     };
-    // A rough fit may hide a mode from its own chains, and that must not pass for the criterion's turn.
+    // A rough fit may hide a mode from its own chains, and that must not pass for the criterion's
+    // turn.
     let (estimate, change) = attempt()?;
     let explained = edge_worth * differing_edges(&last.answer.model, &estimate.answer.model) as f64;
     if change.mean + explained < -FALL_ERRORS * change.error() {

@@ -1,9 +1,10 @@
 //! Backward elimination: drops a refit's weakest edge until each one left pays for itself.
 //!
-//! An edge's worth is the rise in `-2 loglik` if it were dropped and the rest refitted. With only its
-//! two fields refitted, that follows exactly from the pair's two-by-two table, empty cells and all.
-//! It is then divided by the factor by which the other edges at each end inflate the coupling's
-//! variance. Those edges take up the pull of a dropped one, so of two redundant edges one stays.
+//! An edge's worth is the rise in `-2 loglik` if it were dropped and the rest refitted. With only
+//! its two fields refitted, that follows exactly from the pair's two-by-two table, empty cells and
+//! all. It is then divided by the factor by which the other edges at each end inflate the
+//! coupling's variance. Those edges take up the pull of a dropped one, so of two redundant edges
+//! one stays.
 
 use std::collections::BTreeSet;
 
@@ -100,7 +101,8 @@ fn pair_counts(bits: &BitMatrix) -> DMatrix<f64> {
 fn deviance(table: &Table, coupling: f64) -> f64 {
     let [[a, b], [c, d]] = *table;
     let odds = a * d / (b * c) * (-4.0 * coupling).clamp(-100.0, 100.0).exp();
-    // The root of `(a + shift) (d + shift) = odds (b - shift) (c - shift)` that leaves all four positive.
+    // The root of `(a + shift) (d + shift) = odds (b - shift) (c - shift)` that leaves all four
+    // positive.
     let (square, linear, constant) = (1.0 - odds, a + d + odds * (b + c), a * d - odds * b * c);
     let shift =
         -2.0 * constant / (linear + (linear * linear - 4.0 * square * constant).max(0.0).sqrt());
@@ -108,8 +110,8 @@ fn deviance(table: &Table, coupling: f64) -> f64 {
     (2.0 * (term(a, shift) + term(d, shift) + term(b, -shift) + term(c, -shift))).max(0.0)
 }
 
-/// `refit` without the edges that are worth less than `cost`, other than the sorted pairs in `kept`.
-/// The other parameters move to about where a new refit will put them.
+/// `refit` without the edges that are worth less than `cost`, other than the sorted pairs in
+/// `kept`. The other parameters move to about where a new refit will put them.
 pub fn prune(
     refit: &Model,
     rows: &Completion,

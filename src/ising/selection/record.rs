@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 #[serde(tag = "name", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Criterion {
-    /// The extended BIC of the pruned and refitted model: `-2 loglik + edges (log N + 4 gamma log p)`.
+    /// The extended BIC of the pruned and refitted model:
+    /// `-2 loglik + edges (log N + 4 gamma log p)`.
     #[default]
     Ebic,
     /// `-2 loglik` of held-out rows, summed over the folds.

@@ -15,7 +15,8 @@ use rand_distr::{ChiSquared, StandardNormal};
 use super::likelihood::{Group, Vector};
 use super::posterior::{Posterior, Tally};
 
-/// The Student proposal's degrees of freedom. A posterior's tails are at most normal, so weights are bounded.
+/// The Student proposal's degrees of freedom. A posterior's tails are at most normal, so weights
+/// are bounded.
 const FREEDOM: f64 = 5.0;
 const GRID_POINTS: usize = 12;
 /// The grid is nearly even for this many standard deviations each side of the mode.
@@ -24,7 +25,8 @@ const GRID_REACH: f64 = 4.0;
 pub struct Chain<const Q: usize> {
     rng: Xoshiro256PlusPlus,
     chi_squared: ChiSquared<f64>,
-    /// The Student draw or the grid's shift. It is relative to the posterior, and so follows one that moves.
+    /// The Student draw or the grid's shift. It is relative to the posterior, and so follows one
+    /// that moves.
     state: Vector<Q>,
     /// The last posterior's.
     pub mode: Vector<Q>,
@@ -121,7 +123,8 @@ impl<const Q: usize> Chain<Q> {
         tally
     }
 
-    /// The logarithm of the posterior's mass over its approximation's, and that estimate's variance.
+    /// The logarithm of the posterior's mass over its approximation's, and that estimate's
+    /// variance.
     ///
     /// Both masses come from the same proposals, so most of their noise cancels.
     pub fn log_mass_ratio(

@@ -1,8 +1,8 @@
 //! The coordinates that the solver moves: coefficients, the factor's entries, and any log noise.
 //!
-//! The unpenalised columns are made orthonormal in the information, and the penalised ones orthogonal
-//! to them. That leaves the problem as it was, and lets a diagonal metric serve for covariates that
-//! are uncentred or correlated.
+//! The unpenalised columns are made orthonormal in the information, and the penalised ones
+//! orthogonal to them. That leaves the problem as it was, and lets a diagonal metric serve for
+//! covariates that are uncentred or correlated.
 
 use nalgebra::{DMatrix, DVector};
 
@@ -169,7 +169,8 @@ impl<'a, const Q: usize> Coordinates<'a, Q> {
         Ok(())
     }
 
-    /// The largest standard error that the unpenalised coefficients give a predictor, once orthonormal.
+    /// The largest standard error that the unpenalised coefficients give a predictor, once
+    /// orthonormal.
     pub fn largest_error(&self) -> f64 {
         let free = self.columns.select_columns(&self.free);
         free.component_mul(&free).column_sum().max().sqrt()

@@ -117,7 +117,8 @@ impl<'a, L: Likelihood<Q>, const Q: usize> Run<'a, L, Q> {
 
     /// Returns a status if that ends the fit.
     fn warm_up(&mut self, on_step: &mut OnStep) -> Result<Option<Status>> {
-        // Each effect starts with the variance at which its prior and a group's data weigh the same.
+        // Each effect starts with the variance at which its prior and a group's data weigh the
+        // same.
         let shifts = self.information()?.of_typical_shift();
         for (effect, shift) in shifts.iter().enumerate() {
             require!(
@@ -145,7 +146,8 @@ impl<'a, L: Likelihood<Q>, const Q: usize> Run<'a, L, Q> {
         tolerance: f64,
         on_step: &mut OnStep,
     ) -> Result<(Status, Option<Residual>)> {
-        // A variance of zero is stationary whatever the data say, so the run must start clear of it.
+        // A variance of zero is stationary whatever the data say, so the run must start clear of
+        // it.
         let errors = self.information()?.variance_errors();
         self.coordinates.edit_diagonal(&mut self.point, |effect, entry| {
             entry.abs().max((errors[effect] / 2.0).sqrt()).copysign(entry)

@@ -53,8 +53,8 @@ impl<const Q: usize> Information<'_, Q> {
 
     /// A curvature for each entry of the factor.
     ///
-    /// Their information vanishes with the factor. The curvature does not, since it also holds twice the
-    /// score of the variance, so the usual size of that is added.
+    /// Their information vanishes with the factor. The curvature does not, since it also holds
+    /// twice the score of the variance, so the usual size of that is added.
     pub fn of_factor(&self) -> Matrix<Q> {
         let terms = self.of_shifts().map(|shift| {
             let loaded = shift * self.factor;

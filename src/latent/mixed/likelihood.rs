@@ -81,7 +81,8 @@ impl<const Q: usize> Weights<Q> {
     }
 }
 
-/// The log-likelihood of `count` normal residuals whose squares, in standard deviations, sum to `squares`.
+/// The log-likelihood of `count` normal residuals whose squares, in standard deviations, sum to
+/// `squares`.
 pub fn normal_log_likelihood(squares: f64, count: usize, noise: f64) -> f64 {
     -squares / 2.0 - count as f64 * (noise * std::f64::consts::TAU.sqrt()).ln()
 }

@@ -13,8 +13,9 @@ use super::likelihood::{
 use crate::error::{Error, Result, require};
 
 impl MixedModel<'static> {
-    /// `response = intercept + covariates beta + <loadings, effects> + noise`, with `Q` random effects
-    /// for each group. A random intercept has a loading of 1. The fit is by maximum likelihood, not REML.
+    /// `response = intercept + covariates beta + <loadings, effects> + noise`, with `Q` random
+    /// effects for each group. A random intercept has a loading of 1. The fit is by maximum
+    /// likelihood, not REML.
     ///
     /// ```
     /// use spinfit::latent::{Covariance, MixedModel, Settings};
@@ -34,7 +35,8 @@ impl MixedModel<'static> {
     ///
     /// # Errors
     ///
-    /// If lengths differ, a value is not finite, the responses are constant, or the loadings are collinear.
+    /// If lengths differ, a value is not finite, the responses are constant, or the loadings are
+    /// collinear.
     pub fn linear<const Q: usize>(
         groups: &[impl Hash + Eq],
         responses: &[f64],
@@ -70,8 +72,8 @@ impl MixedModel<'static> {
     }
 }
 
-/// Effects in which the loadings are orthonormal. A slope on, say, the year would otherwise be almost
-/// perfectly correlated with its intercept.
+/// Effects in which the loadings are orthonormal. A slope on, say, the year would otherwise be
+/// almost perfectly correlated with its intercept.
 fn orthonormal_basis<const Q: usize>(loadings: &[Vector<Q>]) -> Option<Matrix<Q>> {
     let gram: Matrix<Q> = loadings.iter().map(|z| z * z.transpose()).sum();
     let root = gram.cholesky()?.unpack();

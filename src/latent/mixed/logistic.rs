@@ -17,8 +17,8 @@ const LARGEST_LOGIT: f64 = 150.0;
 const LARGEST_PRODUCT: f64 = 1e170;
 
 impl MixedModel<'static> {
-    /// `successes ~ Binomial(trials, logistic(intercept + covariates beta + effect))`, with one random
-    /// effect for each group. [The module](crate::latent) has an example.
+    /// `successes ~ Binomial(trials, logistic(intercept + covariates beta + effect))`, with one
+    /// random effect for each group. [The module](crate::latent) has an example.
     ///
     /// # Errors
     ///

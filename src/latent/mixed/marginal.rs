@@ -16,7 +16,8 @@ const TASK_ROWS: usize = 10_000;
 /// Finding a mode costs about as much as visiting this many points.
 const MODE_POINTS: usize = 8;
 
-/// A [`Model`] whose statistic is the score itself. Its expectation takes each posterior to be normal.
+/// A [`Model`] whose statistic is the score itself. Its expectation takes each posterior to be
+/// normal.
 pub struct Marginal<'a, 'd, L, const Q: usize> {
     pub likelihood: &'a L,
     pub coordinates: &'a Coordinates<'d, Q>,
@@ -45,7 +46,8 @@ impl<'d, L: Likelihood<Q>, const Q: usize> Marginal<'_, 'd, L, Q> {
             chain.mode = posterior.mode;
             Some(job(posterior, chain))
         });
-        // Stopping at the first failure would leave the chains in a state that depends on the threads.
+        // Stopping at the first failure would leave the chains in a state that depends on the
+        // threads.
         results.collect::<Vec<_>>().into_iter().collect()
     }
 

@@ -1,7 +1,8 @@
 //! Mixed models. Each group has `Q` random effects `L u`, where `u` is standard normal.
 //!
-//! The fit moves `L` itself, so the covariance `L L'` is valid at every point, and a variance of zero
-//! is an ordinary one. A model supplies only the [`Likelihood`] of one group's data given its effects.
+//! The fit moves `L` itself, so the covariance `L L'` is valid at every point, and a variance of
+//! zero is an ordinary one. A model supplies only the [`Likelihood`] of one group's data given its
+//! effects.
 
 mod chain;
 mod coordinates;
@@ -33,7 +34,8 @@ type Fitter<'a> = dyn Fn(&Settings, &mut OnStep) -> Result<Fit> + Send + Sync + 
 
 /// Grouped data, with a model that has fixed effects and normal random effects for each group.
 ///
-/// Every constructor takes one group label for each row, in any order, and adds the intercept itself.
+/// Every constructor takes one group label for each row, in any order, and adds the intercept
+/// itself.
 pub struct MixedModel<'a>(Box<Fitter<'a>>);
 
 impl<'a> MixedModel<'a> {

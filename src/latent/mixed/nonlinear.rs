@@ -12,16 +12,17 @@ use super::likelihood::{
 };
 use crate::error::{Result, require};
 
-/// About the square root of epsilon, which balances truncation and rounding in a forward difference.
+/// About the square root of epsilon, which balances truncation and rounding in a forward
+/// difference.
 const SPACING: f64 = 1.5e-8;
 
 impl<'a> MixedModel<'a> {
-    /// `response = mean(parameters, row) + noise`, where each of a group's `Q` parameters is its own
-    /// intercept, plus its own coefficients times the group's covariates, plus a random effect.
+    /// `response = mean(parameters, row) + noise`, where each of a group's `Q` parameters is its
+    /// own intercept, plus its own coefficients times the group's covariates, plus a random effect.
     ///
-    /// `mean` must be smooth and defined for all parameters, so pass the logarithms of positive ones.
-    /// The intercepts begin at `start`. Covariates have a row for each response, and do not vary within
-    /// a group.
+    /// `mean` must be smooth and defined for all parameters, so pass the logarithms of positive
+    /// ones. The intercepts begin at `start`. Covariates have a row for each response, and do not
+    /// vary within a group.
     ///
     /// ```
     /// use spinfit::latent::{Covariance, MixedModel, Settings};
@@ -41,7 +42,8 @@ impl<'a> MixedModel<'a> {
     ///
     /// # Errors
     ///
-    /// If lengths differ, a value or a mean at `start` is not finite, or a covariate varies within a group.
+    /// If lengths differ, a value or a mean at `start` is not finite, or a covariate varies within
+    /// a group.
     pub fn nonlinear<const Q: usize>(
         groups: &[impl Hash + Eq],
         responses: &[f64],

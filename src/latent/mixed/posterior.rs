@@ -43,7 +43,8 @@ fn log_density<const Q: usize>(group: &impl Group<Q>, factor: &Matrix<Q>, u: &Ve
 }
 
 impl<G: Group<Q>, const Q: usize> Posterior<G, Q> {
-    /// Climbs to the mode by Fisher scoring, from `guess` or from zero. `None` if the density is not finite.
+    /// Climbs to the mode by Fisher scoring, from `guess` or from zero. `None` if the density is
+    /// not finite.
     pub fn new(group: G, predictors: usize, factor: Matrix<Q>, guess: Vector<Q>) -> Option<Self> {
         let visit = |u: Vector<Q>| (u, log_density(&group, &factor, &u));
         let (guess, zero) = (visit(guess), visit(Vector::zeros()));
@@ -101,7 +102,8 @@ impl<G: Group<Q>, const Q: usize> Posterior<G, Q> {
     /// The score of a tally whose weights sum to 1, with control variates.
     ///
     /// Integrating by parts shows that `t` and `t u' + I` have mean zero under any posterior. The
-    /// multiples of them taken here cancel all the noise if it is normal, and most if it is nearly so.
+    /// multiples of them taken here cancel all the noise if it is normal, and most if it is nearly
+    /// so.
     pub fn controlled(&self, Tally { mut score, slope, moment }: Tally<Q>) -> GroupScore<Q> {
         let (covariance, identity) = (self.covariance(), Matrix::identity());
         let (response, moment) = (self.factor * covariance, moment + identity);

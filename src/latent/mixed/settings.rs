@@ -6,7 +6,8 @@ use crate::error::{Result, require};
 use crate::latent::Statistic;
 use crate::optim::proximal::Method;
 
-/// The problem that [`MixedModel::fit`](super::MixedModel::fit) solves, and the resources that it may use.
+/// The problem that [`MixedModel::fit`](super::MixedModel::fit) solves, and the resources that it
+/// may use.
 ///
 /// It minimises minus the log-likelihood, summed over the data, plus
 /// `lambda (alpha |b| + (1 - alpha) b^2 / 2)` for each covariate's coefficient `b`. Covariates are
@@ -23,14 +24,17 @@ pub struct Settings {
     pub lambda: f64,
     /// From 0, for ridge, to 1, the default, for the lasso.
     pub alpha: f64,
-    /// Further coefficients to leave unpenalised, by their places in [`Estimates::beta`](super::Estimates::beta).
+    /// Further coefficients to leave unpenalised, by their places in
+    /// [`Estimates::beta`](super::Estimates::beta).
     pub unpenalised: Vec<usize>,
     /// By default, exact for the linear model and MCEM for the others.
     pub statistic: Option<Statistic>,
-    /// Default: adaptive. A schedule's step is in a metric that gives each coordinate a curvature near 1.
+    /// Default: adaptive. A schedule's step is in a metric that gives each coordinate a curvature
+    /// near 1.
     pub method: Method,
-    /// Converged once the gradient's residual is at most this, in units that are about standard errors.
-    /// By default 0.02, or 1e-6 for the exact statistic. Halving it takes about four times the draws.
+    /// Converged once the gradient's residual is at most this, in units that are about standard
+    /// errors. By default 0.02, or 1e-6 for the exact statistic. Halving it takes about four times
+    /// the draws.
     pub tolerance: Option<f64>,
     /// The most steps to take. Default: 100,000.
     pub max_iterations: u64,

@@ -40,7 +40,8 @@ pub fn power_iteration<E>(
     Ok(largest)
 }
 
-/// The largest curvature at `point`, whose gradient is known, in a metric that makes the Hessian's diagonal 1.
+/// The largest curvature at `point`, whose gradient is known, in a metric that makes the Hessian's
+/// diagonal 1.
 ///
 /// On one minibatch it exceeds the whole sum's by what that batch's noise adds. `scale` is the size
 /// of a move that matters, and `direction` is as in [`power_iteration`].
@@ -65,9 +66,9 @@ pub fn probe_anchor<E>(
 
 /// Estimates `L`, the largest curvature of `f`, near `point`. It may be larger elsewhere.
 ///
-/// A sampled gradient is evaluated a few dozen times with `batch` samples, at points far enough apart
-/// for the differences to show above the noise. Where `f` is flat, the result is the least `L` for
-/// which a step of `1 / L` stays within a thousand times the scale of `point`.
+/// A sampled gradient is evaluated a few dozen times with `batch` samples, at points far enough
+/// apart for the differences to show above the noise. Where `f` is flat, the result is the least
+/// `L` for which a step of `1 / L` stays within a thousand times the scale of `point`.
 ///
 /// ```
 /// use spinfit::optim::proximal::{estimate_lipschitz, exact};

@@ -92,7 +92,8 @@ pub trait Problem {
     }
 
     /// Takes the round's answer, and returns its drift: how far it is from the answer before, in
-    /// multiples of the error that is tolerated. Halving the variance of a noisy answer halves its drift.
+    /// multiples of the error that is tolerated. Halving the variance of a noisy answer halves its
+    /// drift.
     fn end_round(&mut self, round: &Round, watch: &mut Watch) -> Haltable<f64>;
 
     /// Judges the last round's answer.

@@ -17,7 +17,8 @@ const SLACK: f64 = 1e-9;
 pub struct Guarantee {
     /// The conditions for convergence that do not hold.
     pub failures: Vec<Condition>,
-    /// A bound on the answer's expected gap. One can hold where convergence of the iterates is unproved.
+    /// A bound on the answer's expected gap. One can hold where convergence of the iterates is
+    /// unproved.
     pub rate: Option<Rate>,
 }
 
@@ -139,8 +140,8 @@ impl Schedule {
         Ok(Guarantee { failures, rate })
     }
 
-    /// As [`guarantee`](Self::guarantee), for SAEM: the statistic moves a share of order `n^-decay` of
-    /// the way to batch `n`. No rate is proved.
+    /// As [`guarantee`](Self::guarantee), for SAEM: the statistic moves a share of order `n^-decay`
+    /// of the way to batch `n`. No rate is proved.
     ///
     /// # Errors
     ///

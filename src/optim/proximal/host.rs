@@ -245,7 +245,8 @@ impl<'a> Problem for HostProblem<'a> {
         self.answer = (point, residual);
         let Progress { iterations, samples, elapsed, .. } = watch.progress;
         self.trace.push(Checkpoint { iterations, samples, elapsed, residual });
-        // The test that other problems defer to `certify` has been made, so its result need not wait.
+        // The test that other problems defer to `certify` has been made, so its result need not
+        // wait.
         if self.distance() <= 1.0 {
             return Err(Halt::Stopped(Status::Converged));
         }

@@ -8,7 +8,8 @@ use super::Penalty;
 pub const GROUPS: usize = 64;
 /// The chance that a bound fails for any coordinate.
 const RISK: f64 = 0.01;
-/// A probing step is long enough for rounding to blur the residual by one part in this of the tolerance.
+/// A probing step is long enough for rounding to blur the residual by one part in this of the
+/// tolerance.
 const RESOLUTION: f64 = 1024.0;
 
 /// The largest entry of the smallest subgradient of `f + g`, which is zero at a stationary point.
@@ -44,7 +45,8 @@ impl Interval {
         Self { means, margins }
     }
 
-    /// The residual at `point`, through a proximal step too short to cross any kink but one at the point.
+    /// The residual at `point`, through a proximal step too short to cross any kink but one at the
+    /// point.
     pub fn residual(
         &self,
         point: &[f64],

@@ -37,7 +37,8 @@ pub struct Settings {
     pub tolerance: Option<f64>,
     /// The adaptive method's first batch. Default: 16.
     pub first_batch: usize,
-    /// The furthest that the adaptive method lets one sampled gradient push a coordinate. Default: infinite.
+    /// The furthest that the adaptive method lets one sampled gradient push a coordinate. Default:
+    /// infinite.
     pub largest_move: f64,
     /// The most steps to take. Default: 1,000,000.
     pub max_iterations: u64,

@@ -1,4 +1,5 @@
-//! The plan that follows a [`Schedule`] to the letter. Its rounds only set when the answer is tested.
+//! The plan that follows a [`Schedule`] to the letter. Its rounds only set when the answer is
+//! tested.
 
 use super::driver::{Calibration, Plan, Problem, Reaction, Round, Shortfall};
 use super::{Averaging, Schedule};

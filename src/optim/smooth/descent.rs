@@ -19,7 +19,8 @@ pub struct Settings {
     pub step_tolerance: f64,
     /// Stop after a step that changes the value by less than this. Default: 0, which is never.
     pub value_tolerance: f64,
-    /// The line search ends when its bracket is narrower than this share of the step. Default: 1e-6.
+    /// The line search ends when its bracket is narrower than this share of the step. Default:
+    /// 1e-6.
     pub line_tolerance: f64,
     /// The most steps to take. Default: 100,000.
     pub max_iterations: usize,
@@ -64,13 +65,14 @@ pub(super) fn check_tolerance(name: &str, tolerance: f64) -> Result<()> {
 ///
 /// # Errors
 ///
-/// If `start` is empty or not finite, a tolerance is negative or not finite, or a derivative has the
-/// wrong shape.
+/// If `start` is empty or not finite, a tolerance is negative or not finite, or a derivative has
+/// the wrong shape.
 pub fn minimise(objective: &Objective, start: Vector, settings: &Settings) -> Result<Outcome> {
     minimise_with(objective, start, settings, |_| ControlFlow::Continue(()))
 }
 
-/// As [`minimise`], calling `on_progress` at the start and after each step. `Break` cancels the run.
+/// As [`minimise`], calling `on_progress` at the start and after each step. `Break` cancels the
+/// run.
 ///
 /// ```
 /// use std::ops::ControlFlow;

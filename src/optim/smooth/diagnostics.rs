@@ -115,7 +115,8 @@ pub fn classify(
 ///
 /// The sequence is cut at its first entry at or below `floor`, where rounding takes over. The
 /// estimate is the least-squares slope of `log e[k+1]` on `log e[k]` over the later half of the
-/// fall in `log e`, and at least three entries. It is `None` if there are fewer, or they do not fall.
+/// fall in `log e`, and at least three entries. It is `None` if there are fewer, or they do not
+/// fall.
 ///
 /// ```
 /// use spinfit::optim::smooth::convergence_order;

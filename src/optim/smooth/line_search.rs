@@ -49,7 +49,8 @@ impl<'a> Line<'a> {
         Self { evaluator, origin, heading, descent, noise: VALUE_NOISE * origin.value.abs() }
     }
 
-    /// Goes exactly `distance` if that lowers the value and flattens the slope enough, and otherwise searches.
+    /// Goes exactly `distance` if that lowers the value and flattens the slope enough, and
+    /// otherwise searches.
     pub fn step_or_search(&self, distance: f64, tolerance: f64) -> Result<Found> {
         let full = self.probe(distance);
         let needed = self.noise.max(SUFFICIENT_DECREASE * self.descent * distance);

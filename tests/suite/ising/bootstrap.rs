@@ -19,7 +19,8 @@ fn pairs(count: usize, coupling: f64) -> Model {
     Model::new(vec![0.0; 2 * count], (0..count).map(|k| (2 * k, 2 * k + 1, coupling))).unwrap()
 }
 
-/// The mean width of the pairs' intervals, over that of a normal one for a coupling of 0.4 from `rows` rows.
+/// The mean width of the pairs' intervals, over that of a normal one for a coupling of 0.4 from
+/// `rows` rows.
 fn relative_width(stability: &Stability, rows: f64) -> f64 {
     let own = stability.edges.iter().filter(|&&(i, j, _)| i / 2 == j / 2);
     let widths: Vec<f64> = own.map(|(.., spread)| spread.high - spread.low).collect();
@@ -29,7 +30,8 @@ fn relative_width(stability: &Stability, rows: f64) -> f64 {
 
 #[test]
 fn intervals_are_as_wide_as_the_standard_error_says() {
-    // The first is enumerated, and the second sampled. In both, the mean width is known to under 3%.
+    // The first is enumerated, and the second sampled. In both, the mean width is known to under
+    // 3%.
     for (count, settings) in [(3, resamples(600)), (15, resamples(100))] {
         let data = draw(&pairs(count, 0.4), 2000, 1);
         let stability =

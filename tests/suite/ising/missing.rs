@@ -23,7 +23,8 @@ fn completed_moments(model: &Model, data: &Data) -> Moments {
 
 #[test]
 fn cells_missing_at_random_give_a_stationary_point_of_the_marginal_likelihood() {
-    // Two variables are always seen, and decide how often the rest are: 30% of all cells go missing.
+    // Two variables are always seen, and decide how often the rest are: 30% of all cells go
+    // missing.
     let (_, whole) = planted(9, 3001, 1);
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     let Moments(means) = Moments::of_data(&whole);

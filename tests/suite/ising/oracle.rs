@@ -47,7 +47,8 @@ pub fn states(model: &Model) -> impl Iterator<Item = (f64, Vec<f64>)> {
     })
 }
 
-/// The largest violation of the optimality conditions, in units, given the model's moments and the data's.
+/// The largest violation of the optimality conditions, in units, given the model's moments and the
+/// data's.
 pub fn largest_residual(
     model: &Model,
     Moments(fitted): &Moments,

@@ -79,7 +79,8 @@ fn present_cells_are_predicted_as_if_they_were_missing() {
 
 #[test]
 fn a_present_cell_that_pins_many_missing_ones_is_not_taken_for_granted() {
-    // Site 0 is held by so strong an edge that no draw shows what would follow from its other value.
+    // Site 0 is held by so strong an edge that no draw shows what would follow from its other
+    // value.
     let ring = (0..19).map(|k| (2 + k, 2 + (k + 1) % 19, 0.4));
     let model = Model::new(vec![0.1; 21], ring.chain([(0, 2, 7.0), (1, 9, -0.6)])).unwrap();
     let row = Vec::from_iter((0..21).map(|k| (k < 2).then_some(false)));

@@ -30,8 +30,8 @@ fn objective(point: &[f64]) -> f64 {
     terms.sum::<f64>() / 2.0 + penalty().value(point)
 }
 
-/// The minimum nearest the start. The first entry is shrunk by `LAMBDA v` and the rest to zero, where
-/// the marginal variance `v` is the mean squared residual.
+/// The minimum nearest the start. The first entry is shrunk by `LAMBDA v` and the rest to zero,
+/// where the marginal variance `v` is the mean squared residual.
 fn optimum() -> Vec<f64> {
     let small: f64 = SEEN[1..].iter().map(|y| y * y).sum();
     let (a, b) = (LAMBDA * LAMBDA, N as f64);

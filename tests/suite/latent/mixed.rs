@@ -12,7 +12,8 @@ use statrs::function::factorial::ln_binomial;
 use super::normals;
 
 const SAMPLED: [Statistic; 2] = [Statistic::Mcem, Statistic::SAEM];
-/// The objective is this far above its least when the worst estimate is a tenth of a standard error out.
+/// The objective is this far above its least when the worst estimate is a tenth of a standard error
+/// out.
 const LARGEST_GAP: f64 = 0.1 * 0.1 / 2.0;
 
 /// The coefficients, a lower triangular factor of the covariance, and the noise.

@@ -1,4 +1,5 @@
-//! Many sweeps a dispatch, with the spins in workgroup memory: for small, dense or hub-ridden graphs.
+//! Many sweeps a dispatch, with the spins in workgroup memory: for small, dense or hub-ridden
+//! graphs.
 
 use rand::{Rng, RngExt};
 
@@ -125,7 +126,8 @@ fn schedule<'a>(neighbours: &'a Neighbours, colours: &[Vec<Move>]) -> Layout<'a>
     let mut layout = Layout::new(neighbours);
     for moves in colours {
         let sites = || moves.iter().map(|sites| sites[0]);
-        // The colour takes the fewest steps that its sites allow, with the shortest segments that fit in them.
+        // The colour takes the fewest steps that its sites allow, with the shortest segments that
+        // fit in them.
         let slots = moves.len().next_multiple_of(TEAMS);
         let links: usize = sites().map(|site| neighbours[site as usize].len()).sum();
         let mut length = links.div_ceil(slots).max(FEWEST_LINKS).next_multiple_of(4);

@@ -23,7 +23,8 @@ shared_structs! {
     }
 }
 
-/// Adds the first `rows` rows of `sample` to `counts`, which has a row of features for each of some groups.
+/// Adds the first `rows` rows of `sample` to `counts`, which has a row of features for each of some
+/// groups.
 pub fn count_groups(
     gpu: &Gpu,
     ends: &Array<Pair>,

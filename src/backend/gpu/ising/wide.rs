@@ -1,4 +1,5 @@
-//! One dispatch a colour, spread over the whole device: sweeps of large graphs, cluster flips and energies.
+//! One dispatch a colour, spread over the whole device: sweeps of large graphs, cluster flips and
+//! energies.
 
 use std::ops::Range;
 

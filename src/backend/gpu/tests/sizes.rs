@@ -7,8 +7,8 @@ use crate::backend::gpu::Gpu;
 use crate::backend::ising::{CHAIN_BLOCK, Chains, Features, IsingKernels};
 use crate::backend::space::Space;
 
-/// A hub whose frozen leaves pull it down, but for the last, which just outweighs all the others. So
-/// a loop that ended early would leave it down.
+/// A hub whose frozen leaves pull it down, but for the last, which just outweighs all the others.
+/// So a loop that ended early would leave it down.
 fn check_star(gpu: &Gpu, sites: usize) -> Result<()> {
     let pairs = (1..sites as u32).map(|leaf| [0, leaf]).collect();
     let features = Features { centres: vec![0.0; sites], pairs };

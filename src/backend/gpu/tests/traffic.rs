@@ -58,7 +58,8 @@ fn eight_iterations_take_one_submission_and_one_small_readback() -> Result<()> {
             }
             iterate.motion().map(|motion| assert!(motion.size > 0.0))
         })?;
-        // Two sets of terms, sweep, flips, counts, gradient and step. Each 256 coordinates report 16 bytes.
+        // Two sets of terms, sweep, flips, counts, gradient and step. Each 256 coordinates report
+        // 16 bytes.
         let expected = Traffic {
             arrays: 0,
             dispatches: 8 * 7,

@@ -22,7 +22,8 @@ pub struct Completions<'a, K: IsingKernels> {
 }
 
 impl<'a, K: IsingKernels> Completions<'a, K> {
-    /// Runs two sets of chains from opposite starts, until a chain is no nearer to its own past than to its twin's.
+    /// Runs two sets of chains from opposite starts, until a chain is no nearer to its own past
+    /// than to its twin's.
     pub fn equilibrate(
         kernels: &K,
         objective: &Objective,
@@ -54,7 +55,8 @@ impl<'a, K: IsingKernels> Completions<'a, K> {
         }
     }
 
-    /// Completed rows to screen a sample of `sample_rows` rows against, and a bound on the standard error that they add.
+    /// Completed rows to screen a sample of `sample_rows` rows against, and a bound on the standard
+    /// error that they add.
     pub fn for_screen(
         &mut self,
         sample_rows: usize,
@@ -120,8 +122,8 @@ impl<'a, K: IsingKernels> SampledTargets<'a, K> {
         }
     }
 
-    /// Moves the uncertainty of the targets into `estimates`, means over `rows` samples of the model,
-    /// so that they can be compared with the terms' fixed targets.
+    /// Moves the uncertainty of the targets into `estimates`, means over `rows` samples of the
+    /// model, so that they can be compared with the terms' fixed targets.
     pub fn fold_into(
         &mut self,
         estimates: &mut [Estimate],

@@ -12,7 +12,8 @@ use crate::optim::watch::{Haltable, Watch};
 /// The screening sample holds at most this many rows, and this many cells (512 MiB).
 const SCREEN_ROWS: usize = 1 << 20;
 const SCREEN_CELLS: u64 = 1 << 32;
-/// A long stage is recorded this often if memory allows, to average away the fast part of the noise.
+/// A long stage is recorded this often if memory allows, to average away the fast part of the
+/// noise.
 const SCREEN_SNAPSHOTS: usize = 128;
 /// The share of the tolerance that a mode outside the samples may account for.
 const HIDDEN_SHARE: f64 = 0.5;
@@ -96,7 +97,8 @@ impl<K: IsingKernels> Certifier<'_, K> {
         (fewest, fewest.max(SCREEN_SNAPSHOTS.min(limit)))
     }
 
-    /// The weight of the modes that the first `chains` chains miss, if they could shift a residual by much.
+    /// The weight of the modes that the first `chains` chains miss, if they could shift a residual
+    /// by much.
     fn hidden_weight(
         &self,
         model: &Centred,
@@ -122,7 +124,8 @@ impl<K: IsingKernels> Certifier<'_, K> {
         Ok((!is_harmless(&weights)).then(|| 1.0 - weights[main].estimate))
     }
 
-    /// Roughly the most units by which a residual would move if all weight went from one mode to another.
+    /// Roughly the most units by which a residual would move if all weight went from one mode to
+    /// another.
     fn leverage(&self, to: &[f64], from: &[f64]) -> f64 {
         let leverage = |(site, (to, from)): (usize, (&f64, &f64))| {
             let shift = (to - from).abs();

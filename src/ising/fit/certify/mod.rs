@@ -1,10 +1,11 @@
-//! Tests a sampled fit by enumeration if it is small, and otherwise on fresh chains at fixed parameters.
+//! Tests a sampled fit by enumeration if it is small, and otherwise on fresh chains at fixed
+//! parameters.
 //!
-//! 1. [`equilibrium`]: the fit's chains, with scouts from extreme starts, run until they forget where
-//!    they began. Scouts that stay in a mode of their own have it weighed.
-//! 2. [`residuals`]: the last stage of that run screens all pairs, and clears those surely inside their
-//!    penalty. The edges and the uncleared pairs are then counted on more and more samples, until
-//!    their intervals decide.
+//! 1. [`equilibrium`]: the fit's chains, with scouts from extreme starts, run until they forget
+//!    where they began. Scouts that stay in a mode of their own have it weighed.
+//! 2. [`residuals`]: the last stage of that run screens all pairs, and clears those surely inside
+//!    their penalty. The edges and the uncleared pairs are then counted on more and more samples,
+//!    until their intervals decide.
 
 mod completions;
 mod equilibrium;
@@ -35,7 +36,8 @@ pub struct Certifier<'a, K: IsingKernels> {
     survey: &'a Survey<'a, K>,
     /// How often intervals have been drawn. Each time spends some of the risk.
     looks: usize,
-    /// How many times its usual size the screening sample is, so that few enough pairs are left to count.
+    /// How many times its usual size the screening sample is, so that few enough pairs are left to
+    /// count.
     screen_growth: usize,
     /// The last estimates for the answer, whether or not they met the tolerance.
     pub certificate: Option<Certificate>,

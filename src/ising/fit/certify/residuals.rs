@@ -24,7 +24,8 @@ const NOISE_WIDTHS: f64 = 1.35;
 const AIM: f64 = 0.92;
 
 impl<K: IsingKernels> Certifier<'_, K> {
-    /// The pairs that the equilibrium's sample does not show to be within the tolerance of their penalty.
+    /// The pairs that the equilibrium's sample does not show to be within the tolerance of their
+    /// penalty.
     fn screen(
         &self,
         chains: &Equilibrium<K>,
@@ -76,13 +77,15 @@ impl<K: IsingKernels> Certifier<'_, K> {
             };
             log::debug!("{certificate:?} at {:.3?}", watch.progress.elapsed);
             (self.looks, self.certificate) = (self.looks + 1, Some(certificate));
-            // A residual that is plainly there is worth another round, even if the tolerance allows it.
+            // A residual that is plainly there is worth another round, even if the tolerance allows
+            // it.
             let is_off = certificate.lower_bound > tolerance / 2.0;
             if !is_off && certificate.meets(tolerance) {
                 return Ok(Verdict::Converged);
             }
 
-            // At the first look the upper bound is mostly noise, which falls as the root of the samples.
+            // At the first look the upper bound is mostly noise, which falls as the root of the
+            // samples.
             let samples = certificate.samples as f64;
             let to_shrink = |bound: f64| samples * (bound / (AIM * 2.0 * tolerance)).powi(2);
             let needed = to_shrink(certificate.upper_bound);
@@ -109,7 +112,8 @@ impl<K: IsingKernels> Certifier<'_, K> {
             let more = (needed - samples).clamp(0.3 * samples, 7.0 * samples);
             let sampler = match &mut sampler {
                 Some(sampler) => sampler,
-                // Copies of a chain stay in its group, so more chains need no burn-in, only time to part.
+                // Copies of a chain stay in its group, so more chains need no burn-in, only time to
+                // part.
                 unbuilt => {
                     let most = round.batch.min(capacity).min(needed as usize / (8 * mixing_sweeps));
                     chains.shape.chains = chains.shape.chains.max(1 << most.max(1).ilog2());

@@ -64,8 +64,9 @@ fn the_bounds_hold_as_often_as_they_claim() {
     );
 }
 
-/// A magnet of 60 spins in `field`, and 60 followers that are free when it is down and frozen when it
-/// is up. The two modes are no mirror images, so no flip joins them. Also the weight of the upper one.
+/// A magnet of 60 spins in `field`, and 60 followers that are free when it is down and frozen when
+/// it is up. The two modes are no mirror images, so no flip joins them. Also the weight of the
+/// upper one.
 fn lopsided_magnet(field: f64) -> (Model, f64) {
     let (size, inner, outer, lift) = (60, 0.04, 0.012, 0.7);
     let within = (0..size).flat_map(|i| (0..i).map(move |j| (i, j, inner)));

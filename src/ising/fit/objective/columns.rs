@@ -7,7 +7,8 @@ use crate::ising::centred::Centred;
 use crate::ising::{Edge, Model};
 
 impl Objective<'_> {
-    /// A model of the whole table as one of the sites. An edge that is not allowed here gives way to its mean pull.
+    /// A model of the whole table as one of the sites. An edge that is not allowed here gives way
+    /// to its mean pull.
     pub fn centred(&self, model: &Model) -> Centred {
         let mut fields = model.fields().to_vec();
         let means = (0..model.variables())

@@ -27,7 +27,8 @@ const MOST_DENSE_PAIRS: usize = 1 << 23;
 /// Roughly, for chains, samples and a working set.
 const BYTES_PER_SITE: u64 = 16 << 10;
 const BYTES_PER_PAIR: u64 = 1 << 10;
-/// Monte Carlo error may add this share to the estimate's own statistical error, at the default tolerance.
+/// Monte Carlo error may add this share to the estimate's own statistical error, at the default
+/// tolerance.
 const EXCESS_SHARE: f64 = 0.03;
 /// An excess below this many nats a row is not worth chasing, however many rows there are.
 const LEAST_EXCESS: f64 = 1e-5;
@@ -37,7 +38,8 @@ pub struct Objective<'a> {
     pub settings: &'a FitSettings,
     /// Each site's column in the data.
     columns: Vec<usize>,
-    /// The rows that have an observed cell. A missing cell is filled at random, which serves for scales and starts.
+    /// The rows that have an observed cell. A missing cell is filled at random, which serves for
+    /// scales and starts.
     pub bits: Cow<'a, BitMatrix>,
     pub gaps: Option<Gaps>,
     pub means: Vec<f64>,

@@ -1,4 +1,5 @@
-//! Each feature's part of the objective: what it must match, what it costs, and its residual's unit.
+//! Each feature's part of the objective: what it must match, what it costs, and its residual's
+//! unit.
 
 use super::Objective;
 use crate::backend::cpu::Cpu;
@@ -21,7 +22,8 @@ pub struct Term {
 }
 
 impl Term {
-    /// The signed residual in units, given the feature's mean under the model. It rises with that mean.
+    /// The signed residual in units, given the feature's mean under the model. It rises with that
+    /// mean.
     pub fn residual(&self, parameter: f64, mean: f64) -> f64 {
         let gradient = mean - self.target + self.ridge * parameter;
         (gradient + (self.stiffness * parameter - gradient).clamp(-self.l1, self.l1)) / self.unit
@@ -55,7 +57,8 @@ impl Objective<'_> {
     pub fn field_term(&self, site: usize) -> Term {
         let variance = self.variances[site];
         let unit = self.unit(self.settings.lambda * self.scales[site], variance);
-        // The centre is the mean of the observed cells, and that of `bits` too unless some were filled.
+        // The centre is the mean of the observed cells, and that of `bits` too unless some were
+        // filled.
         let target = if self.gaps.is_some() { self.listed_targets[site] } else { 0.0 };
         let term = Term { target, variance, l1: 0.0, ridge: 0.0, unit, stiffness: 0.0 };
         self.smoothed(term, -self.means[site])
@@ -80,8 +83,8 @@ impl Objective<'_> {
         self.smoothed(term, self.means[i] * self.means[j])
     }
 
-    /// In a refit, adds one pseudo-observation, in which the feature's mean is `uniform`. That moves
-    /// a target by at most an eighth of its unit.
+    /// In a refit, adds one pseudo-observation, in which the feature's mean is `uniform`. That
+    /// moves a target by at most an eighth of its unit.
     fn smoothed(&self, term: Term, uniform: f64) -> Term {
         let weight = if self.settings.refit { (self.rows() + 1.0).recip() } else { 0.0 };
         Term { target: term.target + weight * (uniform - term.target), ..term }

@@ -8,7 +8,8 @@ use crate::backend::sums::Batch;
 use crate::ising::centred::Centred;
 use crate::ising::fit::objective::{Objective, Term, penalty};
 
-/// A unit is at least this share of its feature's standard deviation, so that f32 can resolve a hundredth of it.
+/// A unit is at least this share of its feature's standard deviation, so that f32 can resolve a
+/// hundredth of it.
 const LEAST_UNIT: f64 = 1e-3;
 
 pub struct Answer {
@@ -37,7 +38,8 @@ impl Answer {
         Centred::new(vec![0.0; fields.len()], fields.to_vec(), edges)
     }
 
-    /// For each pair, how far its gradient is beyond what its penalty accounts for. Negative within it.
+    /// For each pair, how far its gradient is beyond what its penalty accounts for. Negative within
+    /// it.
     fn violations(&self, objective: &Objective) -> impl Iterator<Item = f64> {
         self.graph.pairs.iter().enumerate().map(move |(index, &pair @ [i, j])| {
             let centres = [j, i].map(|site| objective.means[site as usize]);
@@ -47,7 +49,8 @@ impl Answer {
         })
     }
 
-    /// The largest residual of a field plus the largest of a pair, which also bounds those of uncentred features.
+    /// The largest residual of a field plus the largest of a pair, which also bounds those of
+    /// uncentred features.
     pub fn residual(&self, objective: &Objective) -> f64 {
         let unit = |term: &Term, scale: f64| {
             let lambda = objective.settings.lambda * scale;

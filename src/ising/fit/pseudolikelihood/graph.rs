@@ -11,10 +11,12 @@ use crate::backend::sums::Batch;
 use crate::ising::fit::objective::Objective;
 use crate::optim::watch::{Haltable, Watch};
 
-/// Sites times sites times rows between two reports of a scan: about a tenth of a second on one core.
+/// Sites times sites times rows between two reports of a scan: about a tenth of a second on one
+/// core.
 const TICK_WORK: usize = 1 << 33;
 
-/// A list of pairs, as each site sees it. Parameters are plain fields, and then the pairs' couplings.
+/// A list of pairs, as each site sees it. Parameters are plain fields, and then the pairs'
+/// couplings.
 pub struct Graph {
     pub pairs: Vec<Pair>,
     /// Each site's neighbours in order, and the index of its pair with each.
@@ -54,7 +56,8 @@ impl Graph {
 }
 
 impl Means {
-    /// The mean of each of a pair's sites against the other's spin less a centre, averaged over the two.
+    /// The mean of each of a pair's sites against the other's spin less a centre, averaged over the
+    /// two.
     pub fn centred(&self, index: usize, [i, j]: Pair, centres: [f64; 2]) -> f64 {
         let [first, second] = self.pairs[index];
         (first - centres[0] * self.sites[i as usize] + second - centres[1] * self.sites[j as usize])
@@ -101,8 +104,8 @@ impl<'a> Passes<'a> {
         means
     }
 
-    /// The pairs outside `graph` whose gradient may exceed `cut` times their penalty, at most `most` a
-    /// site, and whether that left out any that may exceed the penalty itself.
+    /// The pairs outside `graph` whose gradient may exceed `cut` times their penalty, at most
+    /// `most` a site, and whether that left out any that may exceed the penalty itself.
     ///
     /// A pair's gradient is the mean of its two sites' terms, so one of those is at least as large.
     /// Testing them singly needs no memory for all pairs.

@@ -1,7 +1,8 @@
 //! The symmetric joint pseudolikelihood, as a finite sum for the proximal driver.
 //!
-//! The loss is half the sum over sites of the mean negative log probability of a spin given the rest.
-//! Each coupling is in two such terms, so the half gives `lambda` the meaning that it has in the likelihood.
+//! The loss is half the sum over sites of the mean negative log probability of a spin given the
+//! rest. Each coupling is in two such terms, so the half gives `lambda` the meaning that it has in
+//! the likelihood.
 
 mod answer;
 mod frame;
@@ -25,7 +26,8 @@ use answer::Answer;
 use frame::Frame;
 use graph::Passes;
 
-/// No sampling limits this fit, so it is held to this share of the tolerance: 0.01 lambda by default.
+/// No sampling limits this fit, so it is held to this share of the tolerance: 0.01 lambda by
+/// default.
 const TOLERANCE_SHARE: f64 = 0.04;
 /// Coincidences of rare events need this many rows to show in a minibatch.
 const FIRST_BATCH: usize = 8192;
@@ -92,7 +94,8 @@ impl Pseudolikelihood<'_> {
         *self.scanned_residual.insert(self.answer.residual(self.objective))
     }
 
-    /// With no edges a pair's gradient is its covariance, which counting finds far faster than a scan.
+    /// With no edges a pair's gradient is its covariance, which counting finds far faster than a
+    /// scan.
     fn admit_by_covariance(&mut self, watch: &mut Watch) -> Haltable<()> {
         let most = self.admissions * self.objective.sites() / 2;
         let query = Query { cut: NEAR, errors: 0.0, margin: 0.0, most };

@@ -1,6 +1,7 @@
 //! The plans that need no tuning: FISTA with restart, whose step is set by watching the steps.
 //!
-//! They expect a metric that gives each coordinate a curvature near 1, and never need an objective value.
+//! They expect a metric that gives each coordinate a curvature near 1, and never need an objective
+//! value.
 
 mod exact;
 mod pace;

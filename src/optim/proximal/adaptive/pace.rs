@@ -3,9 +3,10 @@
 //! - **Stability** bounds `step`. It grows while successive steps agree, and shrinks when they
 //!   reverse. That finds the curvature that the gradient really shows, which for slow Markov chains
 //!   is far below the Hessian's, since they answer a change of parameters only in part.
-//! - **Noise and lag** bound `step / (1 - momentum)` by a ceiling, so a stiff problem gets short steps
-//!   with momentum, and an easy one long steps with none. Chains that answer late can keep the iterate
-//!   swinging slowly. Steps then stay much larger than noise explains, and the ceiling comes down.
+//! - **Noise and lag** bound `step / (1 - momentum)` by a ceiling, so a stiff problem gets short
+//!   steps with momentum, and an easy one long steps with none. Chains that answer late can keep
+//!   the iterate swinging slowly. Steps then stay much larger than noise explains, and the ceiling
+//!   comes down.
 
 use super::FIRST_STEP;
 use crate::backend::space::Motion;
@@ -46,11 +47,12 @@ pub struct Reversals {
 impl Reversals {
     /// Each burst is taken at its word. This suits many coordinates, under L1 or without momentum.
     pub const PROMPT: Self = Self { memory: 0.0, forgiven: 0.0, size: 0.0, persistence: 0.0 };
-    /// For any problem. A curved penalty takes at most about 0.2 from the correlation. The reversals
-    /// of an unstable step grow in size, and soon dominate the pool.
+    /// For any problem. A curved penalty takes at most about 0.2 from the correlation. The
+    /// reversals of an unstable step grow in size, and soon dominate the pool.
     pub const POOLED: Self = Self { memory: 0.95, forgiven: 0.3, ..Self::PROMPT };
 
-    /// The correlation between successive steps: near 1 if they are short, near -1 if they overshoot.
+    /// The correlation between successive steps: near 1 if they are short, near -1 if they
+    /// overshoot.
     fn observe(&mut self, motion: &Motion) -> f64 {
         self.size = self.memory * self.size + motion.size;
         self.persistence = self.memory * self.persistence + motion.persistence;

@@ -1,5 +1,5 @@
-//! The adaptive plan for sampled gradients. Each round doubles the samples, until successive answers
-//! agree. Then one round settles, and is certified.
+//! The adaptive plan for sampled gradients. Each round doubles the samples, until successive
+//! answers agree. Then one round settles, and is certified.
 
 use super::pace::{Pace, Reversals};
 use super::{FIRST_ITERATIONS, Guard, Trend};
@@ -10,14 +10,15 @@ use crate::optim::watch::Status;
 const LONGEST_BURST: usize = 8;
 /// The noise ceiling in the first round. It falls as the square root of a round's length.
 const FIRST_CEILING: f64 = 0.5;
-/// The most that a settling round's steps sum to. It starts near the optimum, so more would only bias its average.
+/// The most that a settling round's steps sum to. It starts near the optimum, so more would only
+/// bias its average.
 const SETTLING_REACH: f64 = 40.0;
 /// Far longer than a step, so that zeros follow a smoothed gradient: see [`Move`].
 const PROX_STEP: f64 = 2.0;
 /// The share of a round that is left out of its average.
 const WARM_UP: f64 = 0.125;
-/// A settling round follows a drift below the first, and is certified if its own is below the second.
-/// A drift of pure noise is three times the error of the later answer.
+/// A settling round follows a drift below the first, and is certified if its own is below the
+/// second. A drift of pure noise is three times the error of the later answer.
 const SETTLING_DRIFT: f64 = 3.5;
 const RIPE_DRIFT: f64 = 2.2;
 /// The share of the samples that a failed certificate asked for which goes to exploring first.
@@ -41,8 +42,8 @@ pub struct AdaptiveSampled {
 }
 
 impl AdaptiveSampled {
-    /// Batches double from `smallest_batch` to at most `largest_batch`, and no step moves a coordinate
-    /// further than `limit`.
+    /// Batches double from `smallest_batch` to at most `largest_batch`, and no step moves a
+    /// coordinate further than `limit`.
     pub fn new(
         smallest_batch: usize,
         largest_batch: usize,
@@ -71,7 +72,8 @@ impl AdaptiveSampled {
         plan
     }
 
-    /// For a curved penalty, whose prox takes back part of any momentum. That would pass for overshooting.
+    /// For a curved penalty, whose prox takes back part of any momentum. That would pass for
+    /// overshooting.
     pub fn without_momentum(mut self) -> Self {
         self.pace.forgo_momentum();
         self
@@ -102,7 +104,8 @@ impl AdaptiveSampled {
         (self.round, self.guard) = (round, Guard::default());
     }
 
-    /// Longer rounds let slow directions relax, and larger batches cost less a sample, so both grow.
+    /// Longer rounds let slow directions relax, and larger batches cost less a sample, so both
+    /// grow.
     fn round_of(&self, samples: f64, settling: bool) -> Round {
         let (first, fewest_iterations) = (self.first_round, self.needed.iterations);
         let doublings = (samples / first.samples()).log2().round() as u32;
@@ -162,7 +165,8 @@ impl Plan for AdaptiveSampled {
             Some(shortfall) => self.distances.is_stalled_at(shortfall.distance),
             None => !settles && self.drifts.is_stalled_at(drift),
         };
-        // After a failed certificate one round explores, at no greater cost, before the next settles.
+        // After a failed certificate one round explores, at no greater cost, before the next
+        // settles.
         self.needed = shortfall.unwrap_or(self.needed);
         let growth = if shortfall.is_some() { 1.0 } else { 2.0 };
         let share = if settles { 1.0 } else { EXPLORING_SHARE };

@@ -1,8 +1,9 @@
-//! The plan for finite sums: FISTA with restart, on minibatches whose noise vanishes at the optimum.
+//! The plan for finite sums: FISTA with restart, on minibatches whose noise vanishes at the
+//! optimum.
 //!
 //! The problem anchors each round at a point whose exact gradient it knows, and its minibatches
-//! estimate only the change from there. Each round then cuts the error by a factor. When that factor
-//! is poor, rounds lengthen and batches grow, up to the whole sum.
+//! estimate only the change from there. Each round then cuts the error by a factor. When that
+//! factor is poor, rounds lengthen and batches grow, up to the whole sum.
 
 mod batches;
 mod ledger;
