@@ -60,7 +60,7 @@ class IsingModel(DensityMixin, BaseEstimator):
     ridge
         The strength of the L2 penalty.
     method
-        The loss. The pseudolikelihood is a quick approximation, and needs `lam`.
+        The loss. The pseudolikelihood is an approximation without sampling, and needs `lam`.
     edge_weights
         (i, j, w) multiplies a pair's L1 penalty by w. 0 leaves it free, and infinity forbids it.
     allowed_edges
