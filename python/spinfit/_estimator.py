@@ -76,7 +76,7 @@ class IsingModel(DensityMixin, BaseEstimator):
     random_state
         One seed gives one model, on any number of threads or workers.
     backend
-        Where the chains run. A number is an index into `spinfit.devices()`.
+        Where the chains run, except for predictions. A number is an index into `spinfit.devices()`.
     threads
         CPU threads in each process. By default, `OMP_NUM_THREADS` or all of them.
     n_jobs
@@ -199,7 +199,7 @@ class IsingModel(DensityMixin, BaseEstimator):
         """
         table = self._read(X)
         with Bar(self.verbose) as bar:
-            cells, mixed = _core.conditionals(self._fit, table, self._settings(), bar)
+            cells, mixed = _core.conditionals(self._fit, table, self._settings(backend="cpu"), bar)
         _warn_unless(mixed, "some probabilities")
         return _tables.in_order_of(X, cells, self.names_)
 
@@ -207,7 +207,7 @@ class IsingModel(DensityMixin, BaseEstimator):
         """`X` as 0 and 1, with `predict_proba` in its missing cells."""
         table = self._read(X)
         with Bar(self.verbose) as bar:
-            cells, mixed = _core.impute(self._fit, table, self._settings(), bar)
+            cells, mixed = _core.impute(self._fit, table, self._settings(backend="cpu"), bar)
         _warn_unless(mixed, "some probabilities")
         return _tables.in_order_of(X, cells, self.names_)
 

@@ -58,6 +58,7 @@ def to_fit(
     is_sparse = sparse.issparse(couplings)
     matrix: Any = sparse.csr_array(cast(Any, couplings) if is_sparse else np.asarray(couplings))
     matrix = matrix.astype(float)
+    matrix.sum_duplicates()
     if vector.ndim != 1 or matrix.shape != vector.shape * 2:
         raise ValueError(
             f"fields of shape {vector.shape} do not go with couplings of {matrix.shape}"
@@ -66,7 +67,7 @@ def to_fit(
         raise ValueError("fields and couplings must be finite")
     if abs(matrix - matrix.T).max() > _ROUNDING * abs(matrix).max() or matrix.diagonal().any():
         raise ValueError("couplings must be symmetric, with zeros on the diagonal")
-    upper = sparse.triu(matrix)
+    upper = sparse.triu(matrix, 1)
     keys = {
         "fields": vector.tolist(),
         "edges": list(

@@ -10,14 +10,13 @@ use pyo3::prelude::*;
 use spinfit::Error;
 
 /// The library calls each setting by its flag. The others are parameters of the same name.
-const REMEDIES: [(&str, &str); 7] = [
+const REMEDIES: [(&str, &str); 6] = [
     ("lambda", "lam"),
     ("resume", "resume(X)"),
     ("recoded", "booleans"),
     ("drop", "DataFrame.drop"),
     ("names", "a DataFrame"),
     ("transpose", "X.T"),
-    ("device", "backend"),
 ];
 
 /// A message with Python's name in place of each flag. Quoted text is the user's, and stays.

@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.special import softmax
 
 from spinfit import IsingModel
@@ -103,6 +104,11 @@ def test_the_graph_holds_the_parameters(small):
     assert [field for _, field in graph.nodes(data="field")] == list(small.fields_)
     matrix = nx.to_numpy_array(graph, small.names_)
     np.testing.assert_array_equal(matrix, small.couplings_.toarray())
+
+
+def test_stored_zeros_are_not_edges():
+    couplings = sparse.coo_array(([0.0, 0.4, 0.4], ([0, 0, 1], [0, 1, 0])))
+    assert IsingModel.from_parameters([0, 0], couplings).couplings_.nnz == 2
 
 
 def test_labelled_parameters_name_the_variables():

@@ -112,5 +112,6 @@ def test_a_fit_runs_on_the_gpu(rows):
     model = IsingModel(0.05, backend="gpu").fit(rows)
     assert model.converged_
     assert model.engine_ == spinfit.devices()[0]
+    assert model.predict_proba(rows).shape == rows.shape
     with pytest.raises(ValueError, match="no adapter"):
         IsingModel(0.05, backend=len(spinfit.devices())).fit(rows)
