@@ -72,7 +72,7 @@ fn a_table_can_be_read_as_the_fit_read_its_own() {
         (options(None, "", "", ""), "1,2", "1,1", "00"),
         (options(None, "", "", ""), "1,2", "2,-9", "table.csv: line 2"),
         (options(None, "no", "", ""), "no,yes", "yes,no", "01"),
-        (options(None, "no", "", ""), "no,yes", "maybe,no", "table.csv: line 2"),
+        (options(None, "no", "", ""), "no,yes", "no,no\nmaybe,no", "table.csv: line 3"),
         (options(Some(3.0), "", "", "9"), "1,5", "9,3", "?1"),
         (options(Some(3.0), "", "", ""), "true,1", "false,3", "01"),
         (options(None, "4 5", "1 2", ""), "1,5", "2,1", "00"),
