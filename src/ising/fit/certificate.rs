@@ -1,13 +1,8 @@
 //! How close a model is to the optimum, with error bars.
 
 use serde::{Deserialize, Serialize};
-use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::objective::Term;
-use crate::backend::ising::{Estimate, GROUPS};
-
-/// The chance that any interval of a fit misses its residual.
-const RISK: f64 = 0.01;
 
 /// The largest optimality residual of a model, measured on fresh samples.
 ///
@@ -51,34 +46,5 @@ impl Certificate {
         // `max` would drop a NaN.
         self.upper_bound =
             if middle.is_finite() { self.upper_bound.max(-low).max(high) } else { f64::MAX };
-    }
-}
-
-/// The widths of intervals at one look at the samples.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Confidence {
-    /// Standard errors in a half-width.
-    pub errors: f64,
-    /// Added to every half-width. Rare events are far from normal, and may not have been seen at
-    /// all.
-    pub margin: f64,
-    rows: f64,
-}
-
-impl Confidence {
-    /// For a fit's `look`-th test, counted from 1, of `coordinates` features on `rows` rows. The
-    /// risks of all looks sum to [`RISK`].
-    pub fn new(look: usize, coordinates: f64, rows: usize) -> Self {
-        let tail = RISK / (look * (look + 1)) as f64 / (2.0 * coordinates);
-        let student =
-            StudentsT::new(0.0, 1.0, (GROUPS - 1) as f64).expect("the parameters are constants");
-        // In Bernstein's inequality, with one row moving a feature by at most 4.
-        let margin = 4.0 * (2.0 / 3.0) * -tail.ln() / rows as f64;
-        Self { errors: -student.inverse_cdf(tail), margin, rows: rows as f64 }
-    }
-
-    pub fn half_width(&self, term: &Term, estimate: Estimate) -> f64 {
-        // Chains are seldom much better than independent draws, so a far smaller error is a fluke.
-        self.errors * estimate.error.max((term.variance / self.rows).sqrt() / 2.0) + self.margin
     }
 }

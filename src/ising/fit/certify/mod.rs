@@ -8,12 +8,13 @@
 //!    until their intervals decide.
 
 mod completions;
+mod confidence;
 mod equilibrium;
 mod residuals;
 #[cfg(test)]
 mod tests;
 
-use super::certificate::{Certificate, Confidence};
+use super::certificate::Certificate;
 use super::objective::Objective;
 use super::survey::Survey;
 use super::{Obstacle, exact};
@@ -24,6 +25,7 @@ use crate::ising::centred::Centred;
 use crate::optim::proximal::{Round, Shortfall, Verdict};
 use crate::optim::watch::{Haltable, Watch};
 use completions::Completions;
+use confidence::Confidence;
 
 /// The most pairs that are counted, at about 350 bytes each.
 const MOST_WATCHED: usize = 1 << 22;

@@ -1,12 +1,12 @@
 //! Measures every residual of a model, on as many samples as it takes to decide.
 
 use super::completions::{Completions, SampledTargets};
+use super::confidence::Confidence;
 use super::equilibrium::Equilibrium;
 use super::{Certifier, MOST_WATCHED};
 use crate::Result;
 use crate::backend::ising::{Finding, IsingKernels, Tally};
 use crate::ising::centred::Centred;
-use crate::ising::fit::certificate::Confidence;
 use crate::ising::fit::objective::{Objective, Term};
 use crate::ising::fit::survey::Query;
 use crate::ising::sampling::{Sampler, Snapshots};
@@ -14,12 +14,11 @@ use crate::ising::{Certificate, Rng};
 use crate::optim::proximal::{Round, Shortfall, Verdict};
 use crate::optim::watch::{Haltable, Watch};
 
-/// A fit with fewer samples than this share of its certificate's is too noisy to pass it cheaply.
-const LEAST_FIT_SHARE: f64 = 0.25;
-/// The share that the next fit is then given.
-const FIT_SHARE: f64 = 0.7;
-/// At the optimum, noise alone leaves an upper bound of about this many half-widths.
-const NOISE_WIDTHS: f64 = 1.35;
+/// A fit needs the samples that would bring the widest interval to this many tolerances. Noise then
+/// leaves its largest residual under the tolerance, as a rule.
+const FIT_WIDTH: f64 = 1.25;
+/// A fit that had less than this share of them is too noisy to pass its certificate cheaply.
+const LEAST_FIT_SHARE: f64 = 0.4;
 /// The next look is planned for when the upper bound should be this share of its limit.
 const AIM: f64 = 0.92;
 
@@ -68,13 +67,10 @@ impl<K: IsingKernels> Certifier<'_, K> {
             Watched::new(self.kernels, self.objective, model, uncleared, completions)?;
         watched.add(&chains.sample, chains.shape)?;
 
-        let (mut sampler, mut noise_samples) = (None, None);
+        let (mut sampler, mut fit_samples) = (None, None);
         loop {
             let confidence = self.next_confidence(watched.rows);
-            let certificate = Certificate {
-                mixing_sweeps: mixing_sweeps as u64,
-                ..watched.assess(confidence, watch)?
-            };
+            let certificate = watched.assess(confidence, mixing_sweeps, watch)?;
             log::debug!("{certificate:?} at {:.3?}", watch.progress.elapsed);
             (self.looks, self.certificate) = (self.looks + 1, Some(certificate));
             // A residual that is plainly there is worth another round, even if the tolerance allows
@@ -84,31 +80,19 @@ impl<K: IsingKernels> Certifier<'_, K> {
                 return Ok(Verdict::Converged);
             }
 
-            // At the first look the upper bound is mostly noise, which falls as the root of the
-            // samples.
+            // Noise falls as the root of the samples.
             let samples = certificate.samples as f64;
-            let to_shrink = |bound: f64| samples * (bound / (AIM * 2.0 * tolerance)).powi(2);
-            let needed = to_shrink(certificate.upper_bound);
-            let noise_samples = *noise_samples.get_or_insert(if is_off {
-                samples
-                    * ((certificate.upper_bound - certificate.lower_bound) / (2.0 * tolerance))
-                        .powi(2)
-            } else {
-                needed
-            });
-            if is_off || round.samples() < LEAST_FIT_SHARE * noise_samples {
-                // The bound includes this fit's own error, which the next will not have.
-
-                let samples =
-                    FIT_SHARE * noise_samples.min(to_shrink(NOISE_WIDTHS * watched.widest));
-                let distance = certificate.residual / tolerance;
+            let to_shrink = |width: f64, aim: f64| samples * (width / (aim * tolerance)).powi(2);
+            let fit_samples = *fit_samples.get_or_insert(to_shrink(watched.widest, FIT_WIDTH));
+            if is_off || round.samples() < LEAST_FIT_SHARE * fit_samples {
                 return Ok(Verdict::Short(Shortfall {
-                    distance,
-                    samples,
+                    distance: certificate.residual / tolerance,
+                    samples: fit_samples,
                     iterations: mixing_sweeps / 2,
                 }));
             }
 
+            let needed = to_shrink(certificate.upper_bound, 2.0 * AIM);
             let more = (needed - samples).clamp(0.3 * samples, 7.0 * samples);
             let sampler = match &mut sampler {
                 Some(sampler) => sampler,
@@ -140,7 +124,7 @@ struct Watched<'a, K: IsingKernels> {
     parameters: Vec<f64>,
     /// What the screen showed of the other pairs.
     others_bound: f64,
-    /// The largest half-width at the last look, in units.
+    /// The largest half-width at the last look, in units, apart from unseen bursts.
     widest: f64,
     tally: K::Tally,
     /// `None` if no cell is missing.
@@ -182,7 +166,12 @@ impl<'a, K: IsingKernels> Watched<'a, K> {
         self.tally.add(sample, shape.rows())
     }
 
-    fn assess(&mut self, confidence: Confidence, watch: &mut Watch) -> Haltable<Certificate> {
+    fn assess(
+        &mut self,
+        confidence: Confidence,
+        mixing_sweeps: usize,
+        watch: &mut Watch,
+    ) -> Haltable<Certificate> {
         let mut estimates = self.tally.estimates()?;
         if let Some(targets) = &mut self.targets {
             targets.fold_into(&mut estimates, self.rows, watch)?;
@@ -190,14 +179,17 @@ impl<'a, K: IsingKernels> Watched<'a, K> {
         let mut certificate = Certificate {
             upper_bound: self.others_bound,
             samples: self.samples,
+            mixing_sweeps: mixing_sweeps as u64,
             ..Certificate::default()
         };
-        let features = self.terms.iter().zip(&self.parameters).zip(estimates);
+        // Draws half a mixing time apart are as good as independent.
+        let margin = confidence.margin_for(2.0 * self.samples as f64 / mixing_sweeps as f64);
+        let intervals = estimates.iter().zip(confidence.spreads(&self.terms, &estimates));
+        let features = self.terms.iter().zip(&self.parameters).zip(intervals);
         self.widest = 0.0;
-        for ((term, &parameter), estimate) in features {
-            let half_width = confidence.half_width(term, estimate);
-            certificate.include(term, parameter, estimate.mean, half_width);
-            self.widest = self.widest.max(half_width / term.unit);
+        for ((term, &parameter), (estimate, spread)) in features {
+            certificate.include(term, parameter, estimate.mean, spread + margin);
+            self.widest = self.widest.max((spread + confidence.margin) / term.unit);
         }
         Ok(certificate)
     }

@@ -7,16 +7,20 @@ use crate::backend::cpu::Cpu;
 use crate::ising::enumerate::Enumeration;
 use crate::ising::{Data, FitSettings, Model, SampleSettings};
 
-/// Certifies `model`, with every chain starting at -1.
+/// Steps enough that no certificate sends the fit back for more.
+const LONG_FIT: usize = 1 << 20;
+
+/// Certifies `model` as the answer of `iterations` steps, with every chain starting at -1.
 fn certify(
     objective: &Objective,
     model: &Centred,
+    iterations: usize,
     seed: u64,
 ) -> (Verdict, Option<Certificate>, Option<Obstacle>) {
     let cpu = Cpu::new();
     let survey = Survey::new(&cpu, objective).unwrap();
     let mut certifier = Certifier::new(&cpu, objective, &survey);
-    let round = Round { iterations: 1 << 20, batch: 2048, prox_step: 1.0, settling: true };
+    let round = Round { iterations, batch: 2048, prox_step: 1.0, settling: true };
     let spins = BitMatrix::zeros(2048, model.sites());
     let mut watch = Watch::unattended(None);
     let verdict = certifier.certify_by_sampling(
@@ -51,7 +55,7 @@ fn the_bounds_hold_as_often_as_they_claim() {
         let residuals = (0..means.len()).map(|k| terms[k].residual(parameters[k], means[k]).abs());
         let residual = residuals.fold(0.0, f64::max);
 
-        let (verdict, certificate, _) = certify(&objective, &model, seed);
+        let (verdict, certificate, _) = certify(&objective, &model, LONG_FIT, seed);
         let Certificate { lower_bound, upper_bound, .. } = certificate.unwrap();
         misses += u64::from(!(lower_bound..=upper_bound).contains(&residual));
         converged += u64::from(verdict == Verdict::Converged);
@@ -62,6 +66,23 @@ fn the_bounds_hold_as_often_as_they_claim() {
         (20..trials - 20).contains(&converged),
         "{converged} trials converged, so one verdict is untested"
     );
+}
+
+#[test]
+fn the_bounds_hold_when_no_chain_meets_a_burst() {
+    // One row in 600 is a burst, so 2,048 chains have none about 3% of the time.
+    let pairs = (0..16).flat_map(|i| (0..i).map(move |j| (i, j, 0.16)));
+    let truth = Model::new(vec![-0.2; 16], pairs).unwrap();
+    let data = truth.sample(3000, &SampleSettings::default()).unwrap().data;
+    let settings = FitSettings::new(0.003);
+    let objective = Objective::new(&data, &settings).unwrap();
+    let optimum = objective.centred(&crate::ising::fit(&data, &settings).unwrap().model);
+
+    // So short a fit is sent back after one look, whose risk is 0.5%.
+    let lower_bound = |seed| certify(&objective, &optimum, 1, seed).1.unwrap().lower_bound;
+    let misses = (0..1500).filter(|&seed| lower_bound(seed) > 1e-6).count();
+    // More than 18 misses then has a chance of 3e-4.
+    assert!(misses <= 18, "{misses} misses");
 }
 
 /// A magnet of 60 spins in `field`, and 60 followers that are free when it is down and frozen when
@@ -89,7 +110,7 @@ fn a_hidden_mode_stops_the_certificate_only_if_it_has_weight() {
     let data = Data::from_fn(1000, 120, |row, site| (row * 7 + site * 3) % 11 < 5).unwrap();
     let settings = FitSettings::new(0.05);
     let objective = Objective::new(&data, &settings).unwrap();
-    let obstacle = |model: &Model| certify(&objective, &objective.centred(model), 1).2;
+    let obstacle = |model: &Model| certify(&objective, &objective.centred(model), LONG_FIT, 1).2;
 
     let (model, truth) = lopsided_magnet(-0.39);
     assert!((0.1..0.9).contains(&truth), "{truth}");
