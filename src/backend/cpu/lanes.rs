@@ -62,7 +62,7 @@ pub fn look_up<S: Simd, const ODD: bool>(
 
 /// `table[index % 16]` in each lane. The portable byte shuffle is several times slower on x86.
 #[inline(always)]
-fn permute<S: Simd>(simd: S, table: f32x16<S>, index: u32x16<S>) -> f32x16<S> {
+pub fn permute<S: Simd>(simd: S, table: f32x16<S>, index: u32x16<S>) -> f32x16<S> {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx512) = simd.level().as_avx512() {
         return x86::permute_avx512(avx512, table.to_array(), index.to_array()).simd_into(simd);

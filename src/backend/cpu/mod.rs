@@ -23,7 +23,7 @@ use fearless_simd::Level;
 pub use columns::{Fitted, Moments};
 pub use iterate::HostIterate;
 pub use local_fields::LocalFields;
-pub use regressions::{Conditional, Regressions, Summand};
+pub use regressions::{Conditional, Regressions, Summand, Sums, WordRows};
 
 use super::bits::BitMatrix;
 use super::ising::{CHAIN_BLOCK, Features, Finding, IsingKernels, Scan};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use crate::backend::bits::BitMatrix;
-use crate::backend::cpu::{Conditional, Cpu, Regressions, Summand};
+use crate::backend::cpu::{Conditional, Cpu, Regressions, Summand, Sums, WordRows};
 use crate::backend::ising::{Features, Pair};
 use crate::backend::sums::Batch;
 use crate::ising::fit::objective::Objective;
@@ -13,7 +13,9 @@ use crate::optim::watch::{Haltable, Watch};
 
 /// Sites times sites times rows between two reports of a scan: about a tenth of a second on one
 /// core.
-const TICK_WORK: usize = 1 << 33;
+const TICK_WORK: usize = 1 << 35;
+/// The sites that a scan takes through the table together.
+const SCANNED_TOGETHER: usize = 8;
 
 /// A list of pairs, as each site sees it. Parameters are plain fields, and then the pairs'
 /// couplings.
@@ -118,11 +120,9 @@ impl<'a> Passes<'a> {
         most: usize,
         watch: &mut Watch,
     ) -> Haltable<(BTreeSet<Pair>, bool)> {
-        let (lines, sites) = (self.lines(Batch::WHOLE), graph.links.len());
+        let (rows, sites) = (WordRows::of(self.bits), graph.links.len());
         let everyone: Vec<u32> = (0..sites as u32).collect();
-        let suspects = |&site: &u32| {
-            let conditional = graph.conditional(parameters, site as usize);
-            let sums = self.kernel.sums(&conditional, Summand::Error, &lines, &everyone);
+        let suspects = |(&site, sums): (&u32, Sums)| {
             let unit =
                 objective.rows() * objective.settings.lambda * objective.scales[site as usize];
             let mut found = Vec::new();
@@ -142,11 +142,17 @@ impl<'a> Passes<'a> {
             let is_short = found.get(most).is_some_and(|left_out| left_out.0 > 1.0);
             (found.iter().take(most).map(|found| found.1).collect::<Vec<_>>(), is_short)
         };
+        let scan_group = |group: &[u32]| {
+            let laws = group.iter().map(|&site| graph.conditional(parameters, site as usize));
+            let sums = self.kernel.errors_against_all(&rows, &Vec::from_iter(laws));
+            Vec::from_iter(group.iter().zip(sums).map(suspects))
+        };
 
         let (mut pairs, mut is_short) = (BTreeSet::new(), false);
-        let panel = rayon::current_num_threads() * TICK_WORK.div_ceil(sites * self.bits.rows());
-        for panel in everyone.chunks(panel) {
-            for (found, short) in panel.par_iter().map(suspects).collect::<Vec<_>>() {
+        let groups = TICK_WORK.div_ceil(SCANNED_TOGETHER * sites * self.bits.rows());
+        for panel in everyone.chunks(rayon::current_num_threads() * groups * SCANNED_TOGETHER) {
+            let findings = panel.par_chunks(SCANNED_TOGETHER).flat_map_iter(scan_group);
+            for (found, short) in findings.collect::<Vec<_>>() {
                 pairs.extend(found);
                 is_short |= short;
             }
