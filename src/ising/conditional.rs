@@ -1,8 +1,11 @@
 //! With some spins fixed, the rest follow a smaller Ising model, which often falls into independent
 //! parts.
 
+use std::borrow::Cow;
+
 use super::Model;
 use super::centred::Centred;
+use crate::backend::cpu::Cpu;
 use crate::optim::watch::{Haltable, Watch};
 
 /// A model's graph, listed by variable.
@@ -106,16 +109,22 @@ impl Law {
             up.iter_mut().zip(down).for_each(|(up, down)| *up += *down);
         }
 
-        let largest = weights.iter().copied().fold(f64::MIN, f64::max);
-        weights.iter_mut().for_each(|weight| *weight = (*weight - largest).exp());
-        let total: f64 = weights.iter().sum();
-        weights.iter_mut().for_each(|weight| *weight /= total);
-        Self { probabilities: weights, log_z: largest + total.ln() }
+        let log_z = Cpu::new().softmax(&mut weights);
+        Self { probabilities: weights, log_z }
+    }
+
+    /// The mean of a product with one factor for each site: its first at -1, its second at +1.
+    pub fn mean_product(&self, factors: &[[f64; 2]]) -> f64 {
+        let mut sums = Cow::from(&self.probabilities);
+        for [minus, plus] in factors.iter().rev() {
+            let (down, up) = sums.split_at(sums.len() / 2);
+            sums = down.iter().zip(up).map(|(down, up)| minus * down + plus * up).collect();
+        }
+        sums[0]
     }
 
     pub fn entropy(&self) -> f64 {
-        let possible = self.probabilities.iter().filter(|&&probability| probability > 0.0);
-        possible.map(|probability| -probability * probability.ln()).sum()
+        self.probabilities.iter().map(|probability| -probability * probability.ln()).sum()
     }
 
     /// For each site, the probability that it is +1.

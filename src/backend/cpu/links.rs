@@ -1,7 +1,8 @@
-//! From linear predictors to fitted means and losses, in f64.
+//! From linear predictors to means, probabilities and losses, in f64.
 
-use fearless_simd::{Simd, f64x8, prelude::*, u64x8};
+use fearless_simd::{Simd, dispatch, f64x8, prelude::*, u64x8};
 
+use super::Cpu;
 use crate::backend::sums::Loss;
 
 pub const LANES: usize = 8;
@@ -25,26 +26,74 @@ fn decay<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
     (series.bitcast::<u64x8<S>>() + (rounded.bitcast::<u64x8<S>>() << 52)).bitcast()
 }
 
+/// Replaces each value by `function` of it.
+#[inline(always)]
+fn apply<S: Simd>(simd: S, values: &mut [f64], function: impl Fn(S, f64x8<S>) -> f64x8<S>) {
+    let (whole, tail) = values.as_chunks_mut();
+    for lanes in whole {
+        *lanes = function(simd, f64x8::load_array_ref(simd, lanes)).to_array();
+    }
+    let mut padded = [0.0; LANES];
+    padded[..tail.len()].copy_from_slice(tail);
+    tail.copy_from_slice(&function(simd, f64x8::load_array(simd, padded)).as_slice()[..tail.len()]);
+}
+
 /// Replaces each predictor by its fitted mean.
 #[inline(always)]
 pub fn to_means<S: Simd>(simd: S, loss: Loss, predictors: &mut [f64]) {
     #[inline(always)]
-    fn logistic<S: Simd>(simd: S, lanes: &mut [f64; LANES]) {
-        let (x, one) = (f64x8::load_array_ref(simd, lanes), f64x8::splat(simd, 1.0));
-        let small = decay(simd, x);
+    fn logistic<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
+        let (small, one) = (decay(simd, x), f64x8::splat(simd, 1.0));
         // Adding `0 * x` keeps a NaN.
-        *lanes = x.mul_add(0.0, x.simd_lt(0.0).select(small, one) / (one + small)).to_array();
+        x.mul_add(0.0, x.simd_lt(0.0).select(small, one) / (one + small))
     }
     if loss == Loss::Logistic {
-        let (whole, tail) = predictors.as_chunks_mut();
-        for lanes in whole {
-            logistic(simd, lanes);
-        }
-        let mut padded = [0.0; LANES];
-        padded[..tail.len()].copy_from_slice(tail);
-        logistic(simd, &mut padded);
-        tail.copy_from_slice(&padded[..tail.len()]);
+        apply(
+            simd,
+            predictors,
+            #[inline(always)]
+            |simd, x| logistic(simd, x),
+        );
     }
+}
+
+impl Cpu {
+    /// Turns finite log odds into probabilities.
+    pub fn logistic(&self, values: &mut [f64]) {
+        dispatch!(self.level, simd => to_means(simd, Loss::Logistic, values));
+    }
+
+    /// Turns log weights into probabilities, and returns the logarithm of the weights' sum. No weight
+    /// counts for less than 1e-304 of the largest.
+    pub fn softmax(&self, values: &mut [f64]) -> f64 {
+        dispatch!(self.level, simd => softmax(simd, values))
+    }
+}
+
+#[inline(always)]
+fn softmax<S: Simd>(simd: S, values: &mut [f64]) -> f64 {
+    let (whole, tail) = values.as_chunks();
+    let mut largest = f64x8::splat(simd, tail.iter().copied().fold(f64::MIN, f64::max));
+    for lanes in whole {
+        largest = largest.max(f64x8::load_array_ref(simd, lanes));
+    }
+    let largest = largest.reduce_max();
+    apply(
+        simd,
+        values,
+        #[inline(always)]
+        |simd, x| decay(simd, x - largest),
+    );
+
+    let (whole, tail) = values.as_chunks();
+    let mut totals = f64x8::splat(simd, 0.0);
+    for lanes in whole {
+        totals += f64x8::load_array_ref(simd, lanes);
+    }
+    let total = totals.reduce_sum() + tail.iter().sum::<f64>();
+    let scale = total.recip();
+    values.iter_mut().for_each(|value| *value *= scale);
+    largest + total.ln()
 }
 
 /// The summed loss of some rows.

@@ -3,9 +3,8 @@
 use fearless_simd::{Simd, dispatch, f64x8, mask64x8, prelude::*};
 
 use super::Cpu;
-use super::links::{LANES, to_means};
+use super::links::LANES;
 use crate::backend::bits::BitMatrix;
-use crate::backend::sums::Loss;
 
 /// A model as each site sees it, and a table in which missing cells pull neither way.
 pub struct LocalFields<'a> {
@@ -48,12 +47,5 @@ impl LocalFields<'_> {
                 }
             }
         }
-    }
-}
-
-impl Cpu {
-    /// Turns finite log odds into probabilities.
-    pub fn logistic(&self, values: &mut [f64]) {
-        dispatch!(self.level, simd => to_means(simd, Loss::Logistic, values));
     }
 }

@@ -12,6 +12,8 @@ use crate::optim::watch::{Haltable, Watch};
 const SNAPSHOTS: usize = 4;
 /// States that were never drawn weigh less than this many draws, at 95% confidence.
 const UNSEEN_DRAWS: f64 = 3.0;
+/// Shifts that sum to more could revive states too rare for f64.
+const LARGEST_REWEIGHTED: f64 = 300.0;
 
 pub enum Posterior {
     Enumerated { model: Centred, law: Law },
@@ -57,27 +59,34 @@ impl Posterior {
         }
     }
 
-    /// `shifts` lists sites, each with what is added to its field.
+    /// `shifts` lists distinct sites, each with what is added to its field.
     pub fn tilt(&self, shifts: &[(usize, f64)]) -> Tilt {
+        // Each state's gain is taken as a share of the largest that any could have.
+        let largest: f64 = shifts.iter().map(|(_, shift)| shift.abs()).sum();
+        let shares = shifts.iter().map(|&(site, shift)| {
+            let loss = (-2.0 * shift.abs()).exp();
+            (site, if shift > 0.0 { [loss, 1.0] } else { [1.0, loss] })
+        });
         match self {
-            Self::Enumerated { model, law } => {
+            Self::Enumerated { model, law } if largest > LARGEST_REWEIGHTED => {
                 let mut tilted = model.clone();
                 shifts.iter().for_each(|&(site, shift)| tilted.parameters[site] += shift);
                 Tilt { gain: Law::of(&tilted).log_z - law.log_z, slack: 0.0 }
             }
+            Self::Enumerated { model, law } => {
+                let mut factors = vec![[1.0; 2]; model.sites()];
+                shares.for_each(|(site, share)| factors[site] = share);
+                Tilt { gain: largest + law.mean_product(&factors).ln(), slack: 0.0 }
+            }
             Self::Sampled { draws, .. } => {
-                // Each draw's weight is taken as a share of the largest that any state could have.
                 let mut weights = vec![1.0; draws.rows()];
-                for &(site, shift) in shifts {
-                    let loss = (-2.0 * shift.abs()).exp();
-                    let factors = if shift > 0.0 { [loss, 1.0] } else { [1.0, loss] };
+                for (site, factors) in shares {
                     for (weights, word) in weights.chunks_mut(32).zip(draws.words(site)) {
                         for (bit, weight) in weights.iter_mut().enumerate() {
                             *weight *= factors[(word >> bit & 1) as usize];
                         }
                     }
                 }
-                let largest: f64 = shifts.iter().map(|(_, shift)| shift.abs()).sum();
                 let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
                 let gain = largest + total.ln() - (draws.rows() as f64).ln();
                 Tilt { gain, slack: (total + UNSEEN_DRAWS).ln() - total.ln() }

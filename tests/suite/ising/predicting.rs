@@ -78,6 +78,17 @@ fn present_cells_are_predicted_as_if_they_were_missing() {
 }
 
 #[test]
+fn couplings_beyond_the_range_of_exp_are_still_exact() {
+    // Site 1 copies site 0, so the two act as one spin with the sum of their fields.
+    for coupling in [100.0, 1000.0] {
+        let model = Model::new(vec![0.2, 0.3], [(0, 1, coupling)]).unwrap();
+        let data = Data::from_fn_with_missing(1, 2, |_, k| [Some(false), None][k]).unwrap();
+        let found = model.conditionals(&data, &SampleSettings::default()).unwrap().probabilities;
+        approx::assert_abs_diff_eq!(found[0], (1.0 + 0.5_f64.tanh()) / 2.0, epsilon = 1e-11);
+    }
+}
+
+#[test]
 fn a_present_cell_that_pins_many_missing_ones_is_not_taken_for_granted() {
     // Site 0 is held by so strong an edge that no draw shows what would follow from its other
     // value.
