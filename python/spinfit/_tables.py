@@ -153,7 +153,7 @@ def _push_column(reader: _core.DenseReader, column: Any) -> None:
 
 
 def _push(reader: _core.DenseReader, cells: NDArray[Any]) -> None:
-    if _is_numeric(cells.dtype):
+    if _is_numeric(cells.dtype) or cells.dtype.kind == "c":
         if np.ma.is_masked(cells):
             cells = np.where(np.ma.getmask(cells), np.float32("nan"), cells)
         reader.push_numbers(_numbers(cells))

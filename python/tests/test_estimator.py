@@ -11,9 +11,26 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer
+from sklearn.utils.estimator_checks import check_estimator
 
 import spinfit
 from spinfit import IsingModel
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_own_checks():
+    worded = "the error is raised, in other words than scikit-learn's"
+    classifying = "the check takes any estimator with predict_proba for a classifier"
+    excused = {
+        "check_complex_data": worded,
+        "check_estimators_empty_data_messages": worded,
+        "check_fit2d_predict1d": worded,
+        "check_n_features_in_after_fitting": worded,
+        "check_estimator_sparse_array": classifying,
+        "check_estimator_sparse_matrix": classifying,
+    }
+    results = check_estimator(IsingModel(0.1, threshold=0.5), expected_failed_checks=excused)
+    assert sum(result["status"] == "passed" for result in results) >= 30
 
 
 def test_a_clone_has_the_parameters_and_no_fit(rows):

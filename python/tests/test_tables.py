@@ -154,7 +154,7 @@ def test_columns_are_found_by_name(small, rows):
         (pd.DataFrame(), "no rows"),
         ([[0, 1], [1, 5]], r'row 2, column 2 \(counting from 1\).*"5".*`threshold`'),
         ([[0, 1], [1, np.inf]], "inf"),
-        ([[0, 1j]], "binary"),
+        ([[0, 1j]], "real numbers"),
         (sparse.csr_array([[0, 1j]]), "real numbers"),
         (np.full((2, 2), np.nan), "every cell"),
         (pd.DataFrame({"a": [0, 1], "a --tol": ["M", "F"]}), r'"a --tol": "M".*DataFrame\.drop'),
