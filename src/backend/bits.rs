@@ -93,6 +93,12 @@ impl BitMatrix {
         self.words(column)[row / 32] >> (row % 32) & 1 == 1
     }
 
+    pub fn first_row_with(&self, column: usize, bit: bool) -> Option<usize> {
+        let matches = self.words(column).iter().map(|&word| if bit { word } else { !word });
+        let (index, word) = matches.enumerate().find(|&(_, word)| word != 0)?;
+        Some(32 * index + word.trailing_zeros() as usize).filter(|&row| row < self.rows)
+    }
+
     pub fn set(&mut self, row: usize, column: usize) {
         self.words_mut(column)[row / 32] |= 1 << (row % 32);
     }

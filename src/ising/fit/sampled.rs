@@ -3,10 +3,12 @@
 //! Exploring rounds move every pair near its penalty. A settling round moves only the edges that
 //! stood out from the noise, so that its average is sparse and can be certified as it is.
 
-use rand::{RngExt, SeedableRng};
+use rand::SeedableRng;
 
 use super::certify::Certifier;
 use super::completion::{Completer, Gaps};
+use super::data_rows::random_rows;
+use super::flips::Flips;
 use super::objective::Objective;
 use super::recording::Recording;
 use super::resident::Resident;
@@ -15,11 +17,11 @@ use super::working_set::WorkingSet;
 use super::{Aim, Outcome, RoundRecord};
 use crate::Result;
 use crate::backend::bits::BitMatrix;
-use crate::backend::ising::{Chains, Finding, GROUPED_ROWS, IsingKernels};
+use crate::backend::ising::{Chains, Finding, IsingKernels};
 use crate::backend::space::{Iterate, State};
 use crate::ising::Rng;
 use crate::ising::centred::Centred;
-use crate::ising::sampling::{Sampler, slow_clusters};
+use crate::ising::sampling::Sampler;
 use crate::optim::proximal::{
     AdaptiveSampled, Calibration, Problem, Reversals, Round, Verdict, drive,
 };
@@ -78,12 +80,6 @@ pub fn fit<K: IsingKernels>(
     Ok(Outcome { step: Some(plan.step_size()), ..problem.outcome(status) })
 }
 
-/// Rows of the data, drawn with replacement.
-fn data_rows(objective: &Objective, count: usize, rng: &mut Rng) -> BitMatrix {
-    let rows: Vec<usize> = (0..count).map(|_| rng.random_range(0..objective.bits.rows())).collect();
-    objective.bits.select_rows(&rows)
-}
-
 struct Sampled<'a, K: IsingKernels> {
     kernels: &'a K,
     objective: &'a Objective<'a>,
@@ -93,6 +89,7 @@ struct Sampled<'a, K: IsingKernels> {
     certifier: Certifier<'a, K>,
     rng: Rng,
     set: WorkingSet,
+    flips: Flips,
     resident: Resident<K>,
     /// `None` if no cell is missing.
     completer: Option<Completer<K>>,
@@ -128,7 +125,7 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
         let spins = if answer.features.pairs.is_empty() {
             BitMatrix::zeros(chains, objective.sites())
         } else {
-            data_rows(objective, chains, &mut rng)
+            random_rows(objective, chains, &mut rng)
         };
         Ok(Self {
             kernels,
@@ -141,6 +138,7 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
             rng,
             set,
             spins,
+            flips: Flips::default(),
             completer: None,
             recording: None,
             cost_since_survey: 0.0,
@@ -192,18 +190,6 @@ impl<'a, K: IsingKernels> Sampled<'a, K> {
             Query { cut: SURVEY_CUT, errors: SURVEY_ERRORS, margin: 0.0, most },
             watch,
         )
-    }
-
-    /// The sets of sites that the next round flips as one.
-    fn clusters(&mut self) -> Result<Vec<Vec<u32>>> {
-        if !self.objective.settings.refit {
-            return slow_clusters(&self.answer, &self.spins);
-        }
-        // With no penalty, rare variables can bind into a mode that no chain has seen. The data has
-        // seen them together.
-        let seen = data_rows(self.objective, GROUPED_ROWS, &mut self.rng);
-        let own = self.spins.cycle_rows(GROUPED_ROWS);
-        slow_clusters(&self.answer, &BitMatrix::concatenate(&[&own, &seen]))
     }
 
     /// The squared size of a step from `state` that is all noise.
@@ -261,7 +247,7 @@ impl<K: IsingKernels> Problem for Sampled<'_, K> {
         let batch = round.batch as f64;
         let (set, state) =
             if round.settling { self.settle(batch, watch)? } else { self.explore(batch, watch)? };
-        let clusters = self.clusters()?;
+        let clusters = self.flips.next(self.objective, &self.answer, &self.spins, &mut self.rng)?;
         log::debug!(
             "{} pairs in the working set, {} clusters",
             set.features.pairs.len(),

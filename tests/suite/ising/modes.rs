@@ -5,7 +5,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use spinfit::ising::{Data, FitSettings, Mixing, Model, SampleSettings, fit};
 
-use super::{assert_agrees, backends, spin};
+use super::{assert_agrees, backends, planted, spin};
 
 /// A Curie-Weiss magnet of the first `size` spins, then `followers` that are coupled to it alone.
 struct Magnet {
@@ -137,7 +137,24 @@ fn modes_that_no_flip_joins_are_weighed() {
 }
 
 #[test]
+fn rare_variables_that_share_a_row_do_not_stall_a_standardised_fit() {
+    // Eight variables are +1 together in row 17, and in at most three other rows each.
+    let (_, base) = planted(40, 5000, 3);
+    let cell = |row: usize, k: usize| match k {
+        ..8 => row == 17 || (100 * k..100 * k + k / 2).contains(&row),
+        _ => base.get(row, k).unwrap(),
+    };
+    let data = Data::from_fn(5000, 40, cell).unwrap();
+    let fails = |&seed: &u64| {
+        let settings = FitSettings { standardize: true, seed, ..FitSettings::new(0.3) };
+        !fit(&data, &settings).unwrap().converged()
+    };
+    // About one seed in a hundred may, and one in five does if the eight are not flipped as one.
+    let failures = (0..24).filter(fails).count();
+    assert!(failures <= 2, "{failures} of 24 seeds");
+}
 
+#[test]
 fn a_fit_whose_modes_cannot_be_joined_stops_and_says_why() {
     // Two kinds of row, far apart and not mirror images.
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);

@@ -19,6 +19,9 @@ use crate::optim::watch::{Haltable, Watch};
 const FIT_WIDTH: f64 = 1.25;
 /// A fit that had less than this share of them is too noisy to pass its certificate cheaply.
 const LEAST_FIT_SHARE: f64 = 0.4;
+/// The most that a fit's samples grow between certificates. A rough model can be far noisier than
+/// the optimum, so a great need is measured again on the way to it.
+const LONGEST_LEAP: f64 = 32.0;
 /// The next look is planned for when the upper bound should be this share of its limit.
 const AIM: f64 = 0.92;
 
@@ -85,9 +88,10 @@ impl<K: IsingKernels> Certifier<'_, K> {
             let to_shrink = |width: f64, aim: f64| samples * (width / (aim * tolerance)).powi(2);
             let fit_samples = *fit_samples.get_or_insert(to_shrink(watched.widest, FIT_WIDTH));
             if is_off || round.samples() < LEAST_FIT_SHARE * fit_samples {
+                let noise = FIT_WIDTH * (fit_samples / round.samples()).sqrt();
                 return Ok(Verdict::Short(Shortfall {
-                    distance: certificate.residual / tolerance,
-                    samples: fit_samples,
+                    distance: noise.max(certificate.residual / tolerance),
+                    samples: first_leap(round.samples(), fit_samples),
                     iterations: mixing_sweeps / 2,
                 }));
             }
@@ -116,6 +120,12 @@ impl<K: IsingKernels> Certifier<'_, K> {
             }
         }
     }
+}
+
+/// Where the first of the fewest equal leaps lands.
+fn first_leap(from: f64, to: f64) -> f64 {
+    let leaps = (to / from).log(LONGEST_LEAP).ceil().max(1.0);
+    from * (to / from).powf(leaps.recip())
 }
 
 /// The features whose residuals are measured, and their counts.
