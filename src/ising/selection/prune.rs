@@ -19,6 +19,9 @@ use crate::backend::ising::Features;
 use crate::ising::centred::Centred;
 use crate::ising::{Edge, Model};
 
+/// A graph with more edges than this for each variable is dense.
+const DENSE_EDGES_PER_VARIABLE: usize = 32;
+
 /// Smoothed counts of a pair's states: for each state of one variable, the other's at +1 and -1.
 type Table = [[f64; 2]; 2];
 
@@ -110,6 +113,12 @@ fn deviance(table: &Table, coupling: f64) -> f64 {
     (2.0 * (term(a, shift) + term(d, shift) + term(b, -shift) + term(c, -shift))).max(0.0)
 }
 
+fn drop_edge(index: usize, stars: &mut [Star], edges: &mut [Edge]) {
+    let Edge { i, j, coupling } = edges[index];
+    edges[index].coupling = 0.0;
+    [i, j].iter().for_each(|&end| stars[end].release(index, coupling, edges));
+}
+
 /// `refit` without the edges that are worth less than `cost`, other than the sorted pairs in
 /// `kept`. The other parameters move to about where a new refit will put them.
 pub fn prune(
@@ -133,13 +142,27 @@ pub fn prune(
         let alone = shares[index] * deviance(&stars[i].tables[stars[i].place(index)], coupling);
         (alone.abs() / (stars[i].inflation(index) * stars[j].inflation(index))).to_bits()
     };
-    let mut worths: Vec<u64> = (0..edges.len()).map(|index| worth(index, &stars, &edges)).collect();
-    let mut queue: BTreeSet<(u64, usize)> = worths.iter().copied().zip(0..).collect();
+    let ranked = |stars: &[Star], edges: &[Edge]| -> BTreeSet<(u64, usize)> {
+        let left = (0..edges.len()).filter(|&index| edges[index].coupling != 0.0);
+        left.map(|index| (worth(index, stars, edges), index)).collect()
+    };
+
+    // Ranking again after each drop costs the square of the degree, so a dense graph is first thinned
+    // in its first order.
+    let mut surplus = edges.len().saturating_sub(DENSE_EDGES_PER_VARIABLE * stars.len());
+    for (_, index) in ranked(&stars, &edges) {
+        if surplus > 0 && f64::from_bits(worth(index, &stars, &edges)) < cost / 2.0 {
+            drop_edge(index, &mut stars, &mut edges);
+            surplus -= 1;
+        }
+    }
+
+    let (mut queue, mut worths) = (ranked(&stars, &edges), vec![0; edges.len()]);
+    queue.iter().for_each(|&(worth, index)| worths[index] = worth);
     while let Some((_, weakest)) = queue.pop_first().filter(|first| f64::from_bits(first.0) < cost)
     {
-        let Edge { i, j, coupling } = edges[weakest];
-        edges[weakest].coupling = 0.0;
-        [i, j].iter().for_each(|&end| stars[end].release(weakest, coupling, &mut edges));
+        let Edge { i, j, .. } = edges[weakest];
+        drop_edge(weakest, &mut stars, &mut edges);
         for &index in stars[i].edges.iter().chain(&stars[j].edges) {
             if edges[index].coupling != 0.0 && queue.remove(&(worths[index], index)) {
                 worths[index] = worth(index, &stars, &edges);
@@ -154,4 +177,27 @@ pub fn prune(
         fields[before.j] += (before.coupling - after.coupling) * means[before.i];
     }
     Model::new(fields, edges)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+
+    use super::*;
+    use crate::ising::{FitSettings, Rng, SampleSettings, fit};
+
+    #[test]
+    fn a_complete_graph_is_pruned_to_the_planted_one() {
+        let variables = 3 * DENSE_EDGES_PER_VARIABLE;
+        let truth = Model::planted(variables, 1).unwrap();
+        let data = truth.sample(5000, &SampleSettings::default()).unwrap().data;
+        let settings = FitSettings { tolerance: 1.0, ..FitSettings::new(0.0) };
+        let complete = fit(&data, &settings).unwrap().model;
+        assert!(complete.edges().len() > DENSE_EDGES_PER_VARIABLE * variables);
+
+        let rows = Completion::under(&data, &complete, &mut Rng::seed_from_u64(0)).unwrap();
+        let pruned = prune(&complete, &rows, settings.edge_cost(&data), &[]).unwrap();
+        let recovery = pruned.recovery_of(&truth);
+        assert!(recovery.recall > 0.98 && recovery.precision > 0.98, "{recovery:?}");
+    }
 }
