@@ -88,6 +88,7 @@ impl<K: IsingKernels> Certifier<'_, K> {
             let to_shrink = |width: f64, aim: f64| samples * (width / (aim * tolerance)).powi(2);
             let fit_samples = *fit_samples.get_or_insert(to_shrink(watched.widest, FIT_WIDTH));
             if is_off || round.samples() < LEAST_FIT_SHARE * fit_samples {
+                // This falls with each leap, so that leaps are not taken for a stall.
                 let noise = FIT_WIDTH * (fit_samples / round.samples()).sqrt();
                 return Ok(Verdict::Short(Shortfall {
                     distance: noise.max(certificate.residual / tolerance),

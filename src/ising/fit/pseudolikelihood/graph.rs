@@ -13,7 +13,7 @@ use crate::optim::watch::{Haltable, Watch};
 
 /// Sites times sites times rows between two reports of a scan: about a tenth of a second on one
 /// core.
-const TICK_WORK: usize = 1 << 35;
+const TICK_WORK: usize = 1 << 34;
 /// The sites that a scan takes through the table together.
 const SCANNED_TOGETHER: usize = 8;
 
